@@ -1,0 +1,1 @@
+"""HTTP manners and forum formats."""

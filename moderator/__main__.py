@@ -1,0 +1,4 @@
+from moderator.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Whole tasks: batch moderation, collecting, labelling and retraining."""

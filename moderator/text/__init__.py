@@ -1,0 +1,1 @@
+"""From a post to its clues: normalising, MeCab words, hashes and stop words."""

@@ -1,0 +1,1 @@
+"""From labelled posts to a model: folds, fitting, LIBSVM and calibration."""
