@@ -1,0 +1,42 @@
+import html
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crawler.markup import html_to_text
+
+
+@pytest.mark.parametrize(
+    ("fragment", "text"),
+    [
+        (" 新茶 <br>  <br> うまい ", "新茶\n\nうまい"),
+        ("a<BR>b<br/>c<hr>d", "a\nb\nc\nd"),
+        (
+            '<p>一</p>\n<p><a href="x" title="a>b"><span>http://</span><span>a.example</span></a></p>',
+            "一\nhttp://a.example",
+        ),
+        ("茶&#55356;&#57205;と&#55356;", "茶🍵と\ufffd"),
+        ("&#127861;&#x1F375;&#9999999;", "🍵🍵\ufffd"),
+        ("お茶&copy;部 &amp;lt; &amp;gt; &lt;b&gt;", "お茶©部 &lt; &gt; <b>"),
+        ("?a=1&copy=2&unknown;", "?a=1&copy=2&unknown;"),
+        ("&#" + "1" * 5000 + ";", "&#" + "1" * 5000 + ";"),
+        ("(>_<) 1 < 2 <お茶> 3 > 2", "(>_<) 1 < 2 <お茶> 3 > 2"),
+        ("a<!-- x --><script>x<y</script><style>p{}</style>b", "ab"),
+        ("a<!-- 閉じない", "a<!-- 閉じない"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_html_to_text(fragment, text):
+    assert html_to_text(fragment) == text
+
+
+@given(st.text())
+def test_escaped_text_comes_back(text):
+    assert html_to_text(html.escape(text)) == text.strip(" \t\r\n")
+
+
+@given(st.lists(st.sampled_from(["&#", "55356", "57205", "x", "d83c", ";", "<", ">", "a", "&", '="', "茶"])))
+def test_any_markup_gives_text_that_can_be_saved(parts):
+    text = html_to_text("".join(parts))
+    assert text.encode().decode() == text
