@@ -1,0 +1,104 @@
+"""How many posts of each label hold each clue."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moderator.post import Label
+from moderator.text.arrays import Ints, run_starts, sorted_pairs
+from moderator.text.clues import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
+
+Int32s = NDArray[np.int32]
+
+LABEL_ROW = {label: row for row, label in enumerate(Label)}
+_MERGE_AT = 30_000_000  # rows that may wait to be added up
+_ROWS_PER_RANGE = 200_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    keys: Ints  # sorted and distinct
+    holding: Int32s  # 3 × keys: harmful, harmless and unsure posts that hold each
+    posts: Ints  # all posts of those three labels
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __neg__(self) -> "Counts":
+        return Counts(self.keys, -self.holding, -self.posts)
+
+
+class Holdings(NamedTuple):
+    """Which owner holds which clue, each once, sorted by owner."""
+
+    keys: Ints  # sorted and distinct
+    owner: Ints
+    clue: Ints  # positions in `keys`
+
+    @classmethod
+    def of(cls, clues: Clues) -> "Holdings":
+        real = clues.key != NO_CLUE
+        keys, clue = np.unique(clues.key.compress(real), return_inverse=True)
+        return cls(keys, *sorted_pairs(clues.owner.compress(real), clue))
+
+
+def count_posts(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Counts:
+    return sum_counts(_count_batches(texts, labels, settings))
+
+
+def _count_batches(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Iterator[Counts]:
+    reader, rows = reader_for(settings), label_rows(labels)
+    for start, batch, _ in batches(texts, settings):
+        passages = reader.passages(batch)
+        clues, _ = reader.clues(passages)
+        yield count_holdings(Holdings.of(Clues(passages.post[clues.owner], clues.key)), rows[start:][: len(batch)])
+
+
+def label_rows(labels: Sequence[Label]) -> Ints:
+    return np.fromiter(map(LABEL_ROW.__getitem__, labels), np.int64, len(labels))
+
+
+def count_holdings(holdings: Holdings, rows: Ints) -> Counts:
+    """`rows` gives each post's label. Stop-word hits stay out of the dictionary."""
+    size = len(holdings.keys)
+    table = np.bincount(rows[holdings.owner] * size + holdings.clue, minlength=3 * size).reshape(3, size)
+    kept = holdings.keys & 3 != Kind.STOP_WORD
+    return Counts(holdings.keys[kept], table.astype(np.int32).compress(kept, 1), np.bincount(rows, minlength=3))
+
+
+def sum_counts(parts: Iterable[Counts]) -> Counts:
+    """Add a stream of counts, holding few of them at a time."""
+    waiting: list[Counts] = []
+    rows = 0
+    for part in parts:
+        waiting.append(part)
+        rows += len(part)
+        if rows > max(_MERGE_AT, len(waiting[0])):
+            waiting, rows = [add_counts(waiting)], 0
+    return add_counts(waiting)
+
+
+def add_counts(parts: Sequence[Counts]) -> Counts:
+    """The sum, less the clues that no post holds any more."""
+    rows = sum(map(len, parts))
+    # Keys are evenly spread, so equal ranges of them are of a size, and each is merged within the processor's cache.
+    pieces = rows // _ROWS_PER_RANGE + 1
+    edges = np.array([2**64 * piece // pieces - 2**63 for piece in range(1, pieces)], np.int64)
+    cuts = [[0, *part.keys.searchsorted(edges).tolist(), len(part)] for part in parts]
+    keys, holding, filled = np.empty(rows, np.int64), np.empty((3, rows), np.int32), 0
+    for piece in range(pieces if rows else 0):
+        slices = [(part, slice(cut[piece], cut[piece + 1])) for part, cut in zip(parts, cuts, strict=True)]
+        some_keys = np.concatenate([part.keys[rows] for part, rows in slices])
+        order = some_keys.argsort()
+        first = run_starts(some_keys[order]).nonzero()[0]
+        stacked = np.hstack([part.holding[:, rows] for part, rows in slices]).take(order, 1)
+        sums = np.add.reduceat(stacked, first, axis=1, dtype=np.int32)
+        held = sums.any(0)
+        end = filled + np.count_nonzero(held)
+        keys[filled:end], holding[:, filled:end] = some_keys[order[first[held]]], sums.compress(held, 1)
+        filled = end
+    posts = sum((part.posts for part in parts), np.zeros(3, np.int64))
+    return Counts(keys[:filled].copy(), holding[:, :filled].copy(), posts)

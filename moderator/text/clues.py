@@ -1,0 +1,229 @@
+"""Hashed clues: words, pairs of words, runs of characters, and stop-word hits.
+
+A clue is a signed 64-bit key whose two lowest bits give its kind.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from functools import cache, lru_cache
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+
+from moderator.errors import ModeratorError
+from moderator.post import MAX_POST_BYTES
+from moderator.text import normalise as normaliser
+from moderator.text.arrays import Ints, ranges, run_starts
+from moderator.text.lexicon import Lexicon, Topic
+from moderator.text.masks import Masks
+from moderator.text.passages import END, Passages
+from moderator.text.stop_words import Fit, Matches, judge, stop_words_of
+from moderator.text.words import DICTIONARY, Form, Words, split_words
+
+HASH_VERSION = 1  # part of every fingerprint: raise it with any change to how keys are made
+MAX_WORDS_FOR_ALL_PAIRS = 2000  # two million pairs
+NO_CLUE = 0  # a key to be passed over; blanking keys is quicker than removing them
+
+_MECAB_LIMIT = 1000  # MeCab's time is quadratic in a run of one kind of character
+_BATCH_CHARACTERS = 60_000  # keeps a batch's arrays in the processor's cache
+_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
+
+
+class Kind(IntEnum):
+    CHARACTERS = 0
+    WORD = 1
+    PAIR = 2  # the sum of two words' keys, so their order does not matter
+    STOP_WORD = 3
+
+
+class ClueSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    form: Form = "lemma"
+    function_words: bool = True  # whether 助詞 and 助動詞 are words
+    words: bool = True
+    all_pairs: bool = False
+    pair_window: Annotated[int, msgspec.Meta(ge=0, le=16)] = 0  # pairs of words up to this far apart
+    characters: Annotated[int, msgspec.Meta(ge=0, le=8)] = 0  # runs of up to this many characters
+    stop_words: bool = False  # also passes over innocent words' characters, and reads all groups' names as one
+    passage: Annotated[int, msgspec.Meta(ge=16, le=_MECAB_LIMIT)] | None = None  # longer posts are read in passages
+
+    def lexicon(self) -> Lexicon:
+        return Lexicon.bundled() if self.stop_words else Lexicon()
+
+    def fingerprint(self, lexicon: Lexicon | None = None) -> str:
+        """Equal only where the same posts give the same clues."""
+        made_by = HASH_VERSION, normaliser.VERSION, DICTIONARY, self, lexicon or self.lexicon()
+        return xxh3_64_hexdigest(msgspec.json.encode(made_by))
+
+
+class Clues(NamedTuple):
+    """Occurrences, in no order and with repeats."""
+
+    owner: Ints
+    key: Ints
+    spans: Ints | None = None  # for explanations, 4 × n: where its first and its second part start and end
+
+
+class ClueReader:
+    def __init__(self, settings: ClueSettings, lexicon: Lexicon) -> None:
+        self.settings = settings
+        self._masks = Masks(lexicon)
+        self._stop_words = stop_words_of(lexicon)
+
+    def passages(self, texts: Sequence[str], keep_origin: bool = False) -> Passages:
+        whole = self._masks.apply(normaliser.normalise(texts, keep_origin))
+        return whole.cut(self.settings.passage or _MECAB_LIMIT)
+
+    def matches(self, passages: Passages) -> Matches:
+        return self._stop_words.find(passages) if self.settings.stop_words else Matches([], [])
+
+    def clues(self, passages: Passages, spans: bool = False) -> tuple[Clues, dict[int, str]]:
+        """The clues of each passage, and why any post could not be read.
+
+        Where the settings ask for no passages, all of a post's clues belong to its first one.
+        """
+        settings, errors = self.settings, {}
+        words = split_words(passages, settings.form)
+        matches = self.matches(passages)
+        chosen = words.positions(settings.function_words)
+        unit = np.arange(len(passages)) if settings.passage else passages.post.searchsorted(passages.post)
+        bounds = np.array([words.starts[chosen], words.ends[chosen]] * 2) if spans else None
+        singles = Clues(unit[words.owner[chosen]], words.hashes[chosen] & ~3 | Kind.WORD.value, bounds)
+
+        parts = [singles if settings.words else _take(singles, chosen[:0])]
+        parts += [_near_pairs(singles, distance) for distance in range(1, settings.pair_window + 1)]
+        if settings.all_pairs:
+            pairs, refused = _all_pairs(singles)
+            parts.append(pairs)
+            message = f"the post has over {MAX_WORDS_FOR_ALL_PAIRS:,} different words, too many to pair them all"
+            errors = dict.fromkeys(passages.post[refused].tolist(), message)
+        lettered = character_clues(passages, settings.characters, matches, spans)
+        lettered.append(_stop_word_clues(matches, words, spans))
+        parts += lettered if settings.passage else [part._replace(owner=unit[part.owner]) for part in lettered]
+        return joined(parts), errors
+
+
+@lru_cache(maxsize=4)
+def reader_for(settings: ClueSettings) -> ClueReader:
+    return ClueReader(settings, settings.lexicon())
+
+
+def character_clues(passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
+    """Runs of 1 to `longest` characters. A run may begin or end with a passage's edge, but not cross it."""
+    if not longest:
+        return []
+    # The END before the first passage is not in the codes; shifting by two leaves the kind's bits clear.
+    codes = np.zeros(len(passages.codes) + 1, np.int64)
+    codes[1:] = passages.codes
+    usable = codes != END
+    letter = usable.copy()
+    for start, end in matches.innocent:
+        usable[start + 1 : end + 1] = False
+    codes += 1
+    codes <<= 2
+    keys = codes * _MULTIPLIER
+    parts = [Clues(passages.owner, (keys * usable)[1:], _run_spans(1, len(codes) - 1, 0) if spans else None)]
+    edge = usable | ~letter
+    opening = edge[:-1]
+    for length in range(2, longest + 1):
+        keys = keys[:-1] + codes[length - 1 :]
+        keys *= _MULTIPLIER
+        count = len(keys)
+        valid = opening & edge[length - 1 :]
+        parts.append(Clues(passages.owner[:count], keys * valid, _run_spans(length, count, -1) if spans else None))
+        opening = (opening & usable[length - 1 :])[:-1]
+    return parts
+
+
+def _run_spans(length: int, count: int, offset: int) -> Ints:
+    starts = np.arange(offset, count + offset)
+    return np.array([starts, starts + length] * 2)
+
+
+def _near_pairs(words: Clues, distance: int) -> Clues:
+    keys = words.key[:-distance] + words.key[distance:]
+    keys *= words.owner[:-distance] == words.owner[distance:]
+    spans = None if words.spans is None else np.vstack([words.spans[:2, :-distance], words.spans[2:, distance:]])
+    return Clues(words.owner[distance:], keys, spans)
+
+
+def _all_pairs(words: Clues) -> tuple[Clues, Ints]:
+    """Each unordered pair of distinct words once, and the owners that have too many."""
+    words = _take(words, np.lexsort((words.key, words.owner)))
+    words = _take(words, (run_starts(words.owner) | run_starts(words.key)).nonzero()[0])
+    sizes = np.bincount(words.owner)
+    positions = np.arange(len(words.key))
+    later = sizes.cumsum()[words.owner] - positions - 1
+    later[sizes[words.owner] > MAX_WORDS_FOR_ALL_PAIRS] = 0
+    second = ranges(positions + 1, later)
+    spans = None if words.spans is None else np.vstack([words.spans[:2].repeat(later, 1), words.spans[2:, second]])
+    pairs = Clues(words.owner.repeat(later), words.key.repeat(later) + words.key[second], spans)
+    return pairs, (sizes > MAX_WORDS_FOR_ALL_PAIRS).nonzero()[0]
+
+
+def _stop_word_clues(matches: Matches, words: Words, spans: bool) -> Clues:
+    found = [
+        (key, match.start, match.end)
+        for match, fit in judge(matches.found, words)
+        for key in stop_word_keys(match.term.letters, match.term.topic, fit)
+    ]
+    keys, starts, ends = np.array(found, np.int64).reshape(-1, 3).T
+    return Clues(words.passages.owner[starts], keys, np.array([starts, ends] * 2) if spans else None)
+
+
+def stop_word_keys(letters: str, topic: Topic, fit: Fit) -> tuple[int, ...]:
+    """A hit counts for its term, its topic, its category and its strength, so a term never met in training counts."""
+    names = (
+        f"term {letters}",
+        f"topic {topic.category} {topic.name} {topic.strength}",
+        f"category {topic.category} {topic.strength}",
+        f"strength {topic.strength}",
+    )
+    return tuple(_named_key(f"{name} {fit}") for name in names)
+
+
+@cache
+def _named_key(name: str) -> int:
+    return xxh3_64_intdigest(name.encode()) - 2**63 | Kind.STOP_WORD
+
+
+def _take(clues: Clues, chosen: Ints) -> Clues:
+    return Clues(clues.owner[chosen], clues.key[chosen], None if clues.spans is None else clues.spans[:, chosen])
+
+
+def joined(parts: Sequence[Clues]) -> Clues:
+    spans = [part.spans for part in parts if part.spans is not None]
+    owners, keys = [part.owner for part in parts], [part.key for part in parts]
+    return Clues(np.concatenate(owners), np.concatenate(keys), np.hstack(spans) if spans else None)
+
+
+def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, list[str], dict[int, str]]]:
+    """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked."""
+    start, spent = 0, 0
+    batch: list[str] = []
+    errors: dict[int, str] = {}
+    for text in texts:
+        cost = len(text) + 1
+        if cost > MAX_POST_BYTES // 4 and len(text.encode(errors="surrogatepass")) > MAX_POST_BYTES:
+            errors[len(batch)], text = f"the post is over the limit of {MAX_POST_BYTES:,} bytes", ""
+        batch.append(text)
+        spent += cost + min(cost, MAX_WORDS_FOR_ALL_PAIRS) ** 2 // 100 if settings.all_pairs else cost
+        if spent >= _BATCH_CHARACTERS:
+            yield start, batch, errors
+            start, spent, batch, errors = start + len(batch), 0, [], {}
+    if batch:
+        yield start, batch, errors
+
+
+def clue_key(typed: Sequence[str], settings: ClueSettings) -> int:
+    """The key of one word, or of a pair."""
+    reader, total = reader_for(settings), np.zeros(1, np.int64)
+    for text in typed:
+        words = split_words(reader.passages([text]), settings.form)
+        chosen = words.positions(settings.function_words)
+        if len(chosen) != 1:
+            parts = ", ".join(words.passages.text[words.starts[word] : words.ends[word]] for word in chosen)
+            raise ModeratorError(f"{text!r} is not one word to MeCab, which finds {parts or 'none that is counted'}")
+        total += words.hashes[chosen] & ~3 | Kind.WORD.value
+    return int(total[0])

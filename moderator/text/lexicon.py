@@ -1,0 +1,53 @@
+"""The word lists in models/: stop words, the innocent words that contain them, and the names of groups."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Literal, Self, get_args
+
+import msgspec
+
+from moderator.config import read_toml
+from moderator.resources import MODELS
+
+Strength = Literal["always", "often", "context"]
+STRENGTHS: tuple[Strength, ...] = get_args(Strength)
+
+
+class Topic(msgspec.Struct, frozen=True):
+    """Stop words that share a meaning and a strength, and so a weight."""
+
+    category: str
+    name: str
+    strength: Strength
+    terms: tuple[str, ...]
+
+
+class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
+    topics: tuple[Topic, ...] = ()
+    innocent: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
+    peoples: tuple[str, ...] = ()
+    exempt: tuple[str, ...] = ()  # the user's: read as if they were not there
+
+    @classmethod
+    @cache
+    def bundled(cls) -> Self:
+        topics: list[Topic] = []
+        innocent: set[str] = set()
+        for path in sorted((MODELS / "stop_words").glob("*.toml")):
+            for name, lists in read_toml(path).items():
+                topics += [Topic(path.stem, name, key, tuple(lists[key].split())) for key in STRENGTHS if key in lists]
+                innocent.update(lists.get("innocent", "").split())
+        groups = read_toml(MODELS / "groups.toml")
+        places = groups["places"].split()
+        peoples = groups["peoples"].split() + [place + suffix for place in places for suffix in "人系籍民"]
+        return cls(tuple(topics), tuple(sorted(innocent)), tuple(places), tuple(peoples))
+
+    def customised(self, add: Iterable[str] = (), exempt: Iterable[str] = ()) -> Self:
+        """With the user's terms, which are always harmful, and exemptions."""
+        added = Topic(USER_CATEGORY, "added", "always", tuple(add))
+        topics = (added, *self.topics) if added.terms else self.topics
+        return msgspec.structs.replace(self, topics=topics, exempt=(*self.exempt, *exempt))
+
+
+USER_CATEGORY = "user"

@@ -1,0 +1,136 @@
+"""One spelling for what readers see as the same text.
+
+Width and case are folded (NFKC, lower case), invisible characters and stray accents are dropped, and each run of
+white space becomes one space or line break. That also removes everything that makes MeCab lose text.
+"""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from moderator.text.arrays import Codes, Flags, run_starts, to_codes
+from moderator.text.passages import END, Passages
+
+VERSION = 1  # part of every fingerprint: raise it with any change to the result
+
+MASK = "○"  # stands for each of the signs that writers put in place of a letter
+_MASKS = "○◯〇●◎⚪⚫⭕*×✕✖❌■□"
+# Fillers and selectors that show nothing, though Unicode does not class them as format characters.
+_BLANKS = "\u115f\u1160\u3164\uffa0"
+_RESPELT = {"〜": "~", "−": "-", "゛": "\u3099", "゜": "\u309a", "\u2800": " "}
+_SPACE, _NEWLINE = ord(" "), ord("\n")
+# Values past Unicode, for the characters that do not simply become one other.
+_DROPPED, _ACCENT, _SEVERAL = 0x110000, 0x110001, 0x110002
+
+
+class CharacterTable:
+    """A function of a character, applied to arrays. Each is worked out when first met, to keep start-up quick."""
+
+    def __init__(self, function: Callable[[str], int]) -> None:
+        self._function = function
+        self._values = np.zeros(0x110000, np.uint32)  # one more than the value; zero until it is known
+
+    def __call__(self, codes: Codes) -> Codes:
+        values = self._values.take(codes)
+        if np.count_nonzero(values) < len(values):
+            for code in set(codes[values == 0].tolist()):
+                self._values[code] = self._function(chr(code)) + 1
+            values = self._values.take(codes)
+        values -= 1
+        return values
+
+
+@cache
+def _plain(character: str) -> str:
+    if character in "\n\r\v\f\x85\u2028\u2029":
+        return "\n"
+    if character.isspace():
+        return " "
+    if character in _BLANKS or unicodedata.category(character) in ("Cc", "Cf", "Cs"):
+        return ""
+    plain = _RESPELT.get(character) or unicodedata.normalize("NFKC", character).lower()
+    # NFKC spells a free-standing accent, as in (´・ω・`), as a space and a combining mark.
+    return character if len(plain) > 1 and plain[0] == " " else plain
+
+
+def _spelling(character: str) -> int:
+    plain = _plain(character)
+    if len(plain) != 1:
+        return _SEVERAL if plain else _DROPPED
+    return _ACCENT if unicodedata.category(plain) in ("Mn", "Me") else ord(plain)
+
+
+def _letter(character: str) -> int:
+    if "ァ" <= character <= "ヶ":
+        return ord(character) - 0x60
+    if character in _MASKS:
+        return ord(MASK)
+    return ord(character) if character.isalnum() or character == chr(END) else _SPACE
+
+
+_spellings = CharacterTable(_spelling)
+# Katakana as hiragana, every mask as MASK, and a space for whatever else is no letter or digit.
+letters = CharacterTable(_letter)
+
+
+def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
+    """One passage for each text."""
+    raw = to_codes("\0".join([*texts, ""]))
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+    ends = lengths.cumsum()
+    codes = _spellings(raw)
+    codes[ends - 1] = END
+    origin = np.arange(len(raw)) - (ends - lengths).repeat(lengths) if keep_origin else None
+
+    special = (codes >= _DROPPED).nonzero()[0]
+    if len(special):
+        widths = np.ones(len(codes), np.int64)
+        widths[special] = 0
+        several = special[codes[special] == _SEVERAL]
+        spelt = [_plain(chr(code)) for code in raw[several].tolist()]
+        widths[several] = [len(letters) for letters in spelt]
+        _attach_accents(raw, codes, special[codes[special] == _ACCENT].tolist())
+        codes = codes.repeat(widths)
+        codes[codes == _SEVERAL] = to_codes("".join(spelt))
+        origin = None if origin is None else origin.repeat(widths)
+    return tidy_spaces(Passages(codes, np.arange(len(texts)), origin))
+
+
+def _attach_accents(raw: Codes, codes: Codes, accents: list[int]) -> None:
+    """ｶ and ﾞ become ガ. An accent that joins nothing is left to be dropped."""
+    base = previous = -2
+    for position in accents:
+        if position != previous + 1:
+            base = position - 1
+            while base >= 0 and codes[base] == _DROPPED:
+                base -= 1
+        previous = position
+        if base >= 0 and END < codes[base] < _DROPPED:
+            joined = unicodedata.normalize("NFC", chr(codes[base]) + _plain(chr(raw[position])))
+            if len(joined) == 1:
+                codes[base] = ord(joined)
+
+
+def tidy_spaces(passages: Passages) -> Passages:
+    """Leave one character of each run of white space, a line break if it holds one, and none at a passage's ends."""
+    codes = passages.codes
+    blank = codes <= _SPACE
+    if not len(codes) or not (blank[0] or np.count_nonzero(blank[1:] & blank[:-1])):
+        return passages
+    blanks = blank.nonzero()[0]
+    values = codes[blanks]
+    first = run_starts(blanks - np.arange(len(blanks))).nonzero()[0]
+    strongest = np.minimum.reduceat(values, first)  # END < line break < space
+    inner = (strongest != END) & (blanks[first] > 0)
+    kept: Flags = ~blank
+    kept[blanks[values == END]] = True
+    kept[blanks[first[inner]]] = True
+    codes = codes.copy()
+    codes[blanks[first[inner]]] = strongest[inner]
+    return Passages(codes, passages.post, passages.origin).keeping(kept)
+
+
+def normalised(texts: Sequence[str]) -> list[str]:
+    return normalise(texts).text.split(chr(END))[:-1]

@@ -1,0 +1,150 @@
+"""Finding stop words, however they are spelt, spaced or masked, but not inside innocent words."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from ahocorasick_rs import AhoCorasick
+
+from moderator.text.arrays import Ints, to_text
+from moderator.text.lexicon import Lexicon, Topic
+from moderator.text.normalise import MASK, letters, normalise
+from moderator.text.passages import END, Passages
+from moderator.text.words import Words, split_words
+
+# From this many letters on, a term seldom turns up by accident across or inside other words.
+_DISTINCTIVE_LENGTH = 5
+_PASSAGE_LIMIT = 1000
+
+
+class Fit(IntEnum):
+    """How surely some matching letters are the stop word."""
+
+    WHOLE = 0  # on word boundaries, or too long to be an accident
+    RESPELT = 1  # on word boundaries, but short and in the other kana
+    PART = 2  # as listed, inside what MeCab takes for another word
+
+
+class Term(NamedTuple):
+    text: str
+    letters: str
+    topic: Topic
+
+
+class Match(NamedTuple):
+    start: int
+    end: int
+    term: Term
+    spaced: bool  # other signs stand between its letters
+    as_listed: bool  # in one of the list's own spellings
+
+
+class Matches(NamedTuple):
+    found: list[Match]
+    innocent: list[tuple[int, int]]
+
+
+class StopWords:
+    def __init__(self, lexicon: Lexicon) -> None:
+        listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
+        self._terms: dict[str, Term | None] = {}  # by their letters; None for an innocent word
+        self._spellings: set[str] = set()
+        terms = []
+        for (text, topic), (plain, key) in zip(listed, _spelt([text for text, _ in listed]), strict=True):
+            self._spellings.add(plain)
+            terms.append(self._terms.setdefault(key, Term(text, key, topic)))
+        for term in terms:
+            if term and term.topic.strength != "context":
+                for key in _masked(term.letters):
+                    self._terms.setdefault(key, term)
+        for _, key in _spelt(lexicon.innocent):
+            self._terms.setdefault(key, None)
+        self._terms.update((key, None) for _, key in _spelt(lexicon.exempt))
+        self._terms.pop("", None)
+        self._by_pattern = list(self._terms.values())
+        self._automaton = AhoCorasick(self._terms, store_patterns=False)
+
+    def find(self, passages: Passages) -> Matches:
+        """Matching letters. Whether they make a word is for `judge`, which needs MeCab."""
+        folded = letters(passages.codes)
+        places = (folded != ord(" ")).nonzero()[0]
+        raw = self._automaton.find_matches_as_indexes(to_text(folded[places]), overlapping=True)
+        if not raw:
+            return Matches([], [])
+        pattern, first, last = np.array(raw).T
+        starts, ends = places[first], places[last - 1] + 1
+        spaced = ends - starts > last - first
+        # Longer matches come first, so that one pass sees which lie inside an innocent word.
+        order = np.lexsort((-ends, starts))
+        matches, text, covered = Matches([], []), passages.text, 0
+        for index, start, end, apart in zip(*(a[order].tolist() for a in (pattern, starts, ends, spaced)), strict=True):
+            term = self._by_pattern[index]
+            if term is None:
+                if not apart:
+                    matches.innocent.append((start, end))
+                    covered = max(covered, end)
+            elif end > covered:
+                matches.found.append(Match(start, end, term, apart, text[start:end] in self._spellings))
+        return matches
+
+
+def judge(matches: Sequence[Match], words: Words) -> list[tuple[Match, Fit]]:
+    """The matches that are no accident of neighbouring words."""
+    if not matches:
+        return []
+    starts, ends = np.array([match[:2] for match in matches]).T
+    first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
+    bounds = zip(first.tolist(), last.tolist(), (words.starts[first] == starts).tolist(), strict=True)
+    closes = (words.ends[last] == ends).tolist()
+    judged = []
+    for match, (first_word, last_word, opens), closed in zip(matches, bounds, closes, strict=True):
+        text = words.passages.text
+        # 安い+し+ね: a particle or an ending belongs to the word before it.
+        attached = words.is_function_word(first_word) and text[match.start - 1].isalnum()
+        distinctive = len(match.term.letters) >= _DISTINCTIVE_LENGTH and not match.term.letters.isascii()
+        if opens and closed and not attached:
+            plain = match.as_listed or match.spaced or distinctive or MASK in match.term.letters
+            judged.append((match, Fit.WHOLE if plain else Fit.RESPELT))
+        elif distinctive and not match.spaced:
+            judged.append((match, Fit.WHOLE))
+        elif match.as_listed and not match.term.letters.isascii():
+            judged.append((match, Fit.PART))
+    return judged
+
+
+@lru_cache(maxsize=4)
+def stop_words_of(lexicon: Lexicon) -> StopWords:
+    return StopWords(lexicon)
+
+
+def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[str]]:
+    """For each text, the always-harmful terms that it holds on word boundaries."""
+    stop_words = stop_words_of(lexicon)
+    passages = normalise(texts).cut(_PASSAGE_LIMIT)
+    passages = passages.select(np.unique(owners(stop_words.find(passages).found, passages)))
+    terms: list[list[str]] = [[] for _ in texts]
+    for match, fit in judge(stop_words.find(passages).found, split_words(passages, "surface")):
+        held = terms[passages.post[passages.owner[match.start]]]
+        if fit == Fit.WHOLE and match.term.topic.strength == "always" and match.term.text not in held:
+            held.append(match.term.text)
+    return terms
+
+
+def owners(matches: Sequence[Match], passages: Passages) -> Ints:
+    return passages.owner[[match.start for match in matches]]
+
+
+def _spelt(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each text normalised, and its letters alone."""
+    plain = normalise(texts)
+    folded = to_text(letters(plain.codes)).replace(" ", "")
+    return zip(plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1], strict=True)
+
+
+def _masked(key: str) -> Iterator[str]:
+    for position in range(1, len(key) - 1):
+        yield key[:position] + MASK + key[position + 1 :]
+    if len(key) == 2:
+        yield MASK.join(key)

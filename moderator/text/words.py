@@ -1,0 +1,78 @@
+"""MeCab's words, as arrays."""
+
+import shlex
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import MeCab
+import numpy as np
+import unidic_lite
+from xxhash import xxh3_64_intdigest
+
+from moderator.text.arrays import Flags, Ints
+from moderator.text.passages import END, Passages
+
+DICTIONARY = f"unidic-lite {unidic_lite.VERSION}"
+
+Form = Literal["surface", "lemma", "reading"]
+_FIELDS = {"surface": "%m", "lemma": "%f[7]", "reading": "%f[6]"}
+_FUNCTION_WORD_IDS = frozenset(map(str, range(9, 891)))  # UniDic's left context ids of 助動詞 and 助詞
+
+# A tagger reuses its buffer, so each thread has its own.
+_taggers = threading.local()
+
+
+@dataclass
+class Words:
+    """The words of a batch in order. Each passage's END counts as a word, which keeps positions aligned."""
+
+    passages: Passages
+    forms: list[str]
+    context_ids: list[str]
+    ends: Ints  # where each word ends in the passages' codes
+
+    @cached_property
+    def starts(self) -> Ints:
+        starts = np.zeros(len(self.ends), np.int64)
+        starts[1:] = self.ends[:-1]
+        before = self.passages.codes[starts]
+        starts += (before == ord(" ")) | (before == ord("\n"))
+        return starts
+
+    @cached_property
+    def owner(self) -> Ints:
+        return self.passages.owner[self.ends - 1]
+
+    @cached_property
+    def hashes(self) -> Ints:
+        hashes = map(xxh3_64_intdigest, map(str.encode, self.forms))
+        return np.fromiter(hashes, np.uint64, len(self.forms)).view(np.int64)
+
+    def is_function_word(self, position: int) -> bool:
+        return self.context_ids[position] in _FUNCTION_WORD_IDS
+
+    def positions(self, function_words: bool) -> Ints:
+        """Which entries are real words, with or without particles and auxiliary verbs."""
+        real: Flags = self.passages.codes[self.ends - 1] != END
+        if not function_words:
+            real &= ~np.fromiter(map(_FUNCTION_WORD_IDS.__contains__, self.context_ids), bool, len(real))
+        return real.nonzero()[0]
+
+
+def split_words(passages: Passages, form: Form) -> Words:
+    # One call for each passage: MeCab reads a word differently when another post stands before it.
+    fields = "".join(map(_tagger(form).parse, passages.text.split(chr(END))[:-1])).split("\t")
+    surfaces = fields[0:-1:3]
+    ends = np.fromiter(map(len, surfaces), np.int64, len(surfaces)).cumsum()
+    return Words(passages, fields[1::3], fields[2::3], ends)
+
+
+def _tagger(form: Form) -> Any:
+    if not hasattr(_taggers, form):
+        folder = unidic_lite.DICDIR
+        known, unknown, end = rf"%M\t{_FIELDS[form]}\t%phl\t", r"%M\t%m\t%phl\t", r"$\t\t0\t"
+        arguments = ["-r", f"{folder}/mecabrc", "-d", folder, "-O", "", "-F", known, "-U", unknown, "-E", end]
+        setattr(_taggers, form, MeCab.Tagger(shlex.join(arguments)))
+    return getattr(_taggers, form)
