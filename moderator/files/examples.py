@@ -1,0 +1,39 @@
+"""Labelled files as training examples."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from moderator.files.columns import GROUP
+from moderator.files.reading import read_rows
+from moderator.files.rows import ReadOptions
+from moderator.post import MAX_POST_BYTES, Example, Source
+
+_AUTOMATIC = [source.value for source in Source if not source.is_human]
+
+
+class LabelledPosts(NamedTuple):
+    examples: list[Example]
+    failures: list[str]  # each names its file and line
+    unlabelled: int
+
+
+def read_examples(paths: Iterable[str | Path], options: ReadOptions) -> LabelledPosts:
+    examples: list[Example] = []
+    failures: list[str] = []
+    unlabelled = 0
+    for rows in read_rows(paths, options):
+        records = rows.records()
+        labels = rows.labels(records)
+        group_column = next(iter(GROUP.candidates({name: 0 for record in records for name in record}, None)), "group")
+        for position, (text, label, record) in enumerate(zip(rows.texts, labels, records, strict=True)):
+            if len(text.encode()) > MAX_POST_BYTES:
+                rows.fail(position, f"the post is over the limit of {MAX_POST_BYTES // 1_000_000} MB")
+            if position in rows.errors:
+                failures.append(rows.errors[position])
+            elif label is None:
+                unlabelled += 1
+            else:
+                group = None if record.get(group_column) in (None, "") else str(record[group_column])
+                examples.append(Example(text, label, group, record.get("label_source") not in _AUTOMATIC))
+    return LabelledPosts(examples, failures, unlabelled)

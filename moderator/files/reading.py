@@ -1,0 +1,115 @@
+"""Telling a file's format, and cutting it into blocks."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from crawler.markup import html_to_text
+from moderator.errors import ModeratorError
+from moderator.files.csv_rows import csv_blocks, find_layout, split_lines
+from moderator.files.decoding import TOO_LONG, Lines, as_declared, as_detected, whole_lines
+from moderator.files.json_rows import json_blocks, values_as_lines
+from moderator.files.line_rows import JSON_OBJECT, DatBlock, TextBlock
+from moderator.files.rows import Block, ReadOptions, Rows, Unreadable
+from moderator.files.sheet_rows import sheet_blocks
+from moderator.files.sources import Input, find_inputs, peek
+
+_SPREADSHEET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_OTHER_MAGIC = b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"SQLite format 3\0"
+# An array, or an object laid out over several lines. A post may well begin with [悲報].
+_JSON_DOCUMENT = re.compile(rb'\s*(\[\s*(\{\s*("|$)|"[^\n]*"\s*[,\]]|\]\s*$|$)|\{[ \t\r]*\n\s*("|$))')
+_HEAD_BYTES = 4096
+
+
+def read_rows(paths: Iterable[str | Path], options: ReadOptions) -> Iterator[Rows]:
+    """Stream the posts of files and folders in batches. No path, or `-`, is standard input."""
+    for block in read_blocks(find_inputs(paths), options):
+        if rows := block.parse():
+            yield rows
+
+
+def read_blocks(inputs: list[Input], options: ReadOptions) -> Iterator[Block]:
+    """Do the part of reading that must be done in order.
+
+    A lone file of which nothing can be read raises. Any other failure becomes an error row, and reading goes on.
+    """
+    for source in inputs:
+        started = False
+        try:
+            for block in _blocks(source, options):
+                started = True
+                if isinstance(block, Lines):
+                    yield Rows.failure(source.name, f"{source.name}, line {block.first}: {TOO_LONG}", block.first)
+                else:
+                    yield _Finished(block, options)
+        except ModeratorError as error:
+            message = str(error)
+            if isinstance(error, Unreadable):
+                message = f"cannot read {'the rest of ' if started else ''}{source.name}: {error}"
+            if len(inputs) == 1 and not started:
+                raise ModeratorError(message) from None
+            yield Rows.failure(source.name, message)
+
+
+@dataclass(frozen=True)
+class _Finished:
+    """A block with the options that hold for every format."""
+
+    block: Block
+    options: ReadOptions
+
+    def parse(self) -> Rows:
+        rows = self.block.parse()
+        rows.label_column = self.options.label_column
+        if self.options.html and not isinstance(self.block, DatBlock):  # whose HTML has been read already
+            rows.texts = [html_to_text(text) for text in rows.texts]
+        return rows
+
+
+def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
+    """The blocks of one file; `Lines` stands for a line over the limit."""
+    name, kind = source.name, options.format or source.format
+    head, chunks = peek(source.chunks(), _HEAD_BYTES)
+    if kind == "xlsx" or head.startswith(_SPREADSHEET_MAGIC):
+        yield from sheet_blocks(name, b"".join(chunks), options)
+        return
+    if head.startswith(_OTHER_MAGIC):
+        raise ModeratorError(f"{name} is not CSV, TSV, JSON, xlsx, text or dat, nor gzip of those")
+    chunks, declared = as_declared(chunks, options.encoding)
+    head, chunks = peek(chunks, _HEAD_BYTES)
+    if kind in (None, "json", "jsonl") and _JSON_DOCUMENT.match(head):
+        yield from json_blocks(name, values_as_lines(chunks, options), options, unit="item")
+        return
+    kind = kind or _guess_by_lines(head)
+    pieces = whole_lines(chunks)
+    if kind in ("json", "jsonl"):  # which is UTF-8 by definition
+        yield from json_blocks(name, pieces, options)
+        return
+    if not declared:
+        pieces = as_detected(pieces, usual="cp932" if kind == "dat" else "utf_8")
+    if kind is None and (first := next(pieces, None)):
+        pieces = chain([first], pieces)
+        layout = find_layout(split_lines(first.data or b""), options)
+        names_a_column = options.text_column or options.id_column or options.delimiter or options.no_header
+        kind = "csv" if names_a_column or (layout and layout.is_certain) else None
+    if kind in ("csv", "tsv"):
+        yield from csv_blocks(name, pieces, options, "\t" if kind == "tsv" else ",")
+        return
+    for piece in pieces:
+        if piece.data is None:
+            yield piece
+        elif kind == "dat":
+            yield DatBlock(name, piece.first, piece.data)
+        else:
+            yield TextBlock(name, piece.first, piece.data, guessed=kind is None)
+
+
+def _guess_by_lines(head: bytes) -> str | None:
+    lines = [line for line in head.decode(errors="replace").split("\n", 20)[:20] if line.strip()]
+    if lines and 2 * sum(bool(JSON_OBJECT.match(line)) for line in lines) >= len(lines):
+        return "jsonl"
+    if lines and 2 * sum(line.count("<>") >= 4 for line in lines) >= len(lines):
+        return "dat"
+    return None

@@ -1,0 +1,62 @@
+"""Spreadsheets."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+from moderator.errors import ModeratorError
+from moderator.files.rows import ReadOptions
+from moderator.files.tables import HEADER_SEARCH_ROWS, Header, TableBlock, find_header, no_header_found
+
+_BLOCK_ROWS = 2500
+
+
+def sheet_blocks(source: str, content: bytes, options: ReadOptions) -> Iterator[TableBlock]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if options.sheet is not None and options.sheet not in workbook.sheet_names:
+            raise ModeratorError(f"{source}: no sheet {options.sheet!r} among {workbook.sheet_names}")
+        names = workbook.sheet_names if options.sheet is None else [options.sheet]
+        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except CalamineError as error:
+        raise ModeratorError(f"{source} is not a spreadsheet that can be read: {error}") from None
+    tops = {
+        name: [[_as_text(cell) for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
+        for name, rows in sheets.items()
+        if rows
+    }
+    found = {name: position for name, top in tops.items() if (position := find_header(top, options)) is not None}
+    if len(found) > 1:
+        raise ModeratorError(f"{source}: the sheets {list(found)} all hold posts; choose one with --sheet")
+    if not found:
+        if tops:
+            raise no_header_found(next(iter(tops.values())), options, source)
+        return
+    [(name, position)] = found.items()
+    header = Header.of(tops[name][position], options, source)
+    start = position if options.no_header else position + 1
+    filled = (
+        (number, row)
+        for number, row in enumerate(sheets[name][start:], start + 1)
+        if any(str(cell).strip() for cell in row)
+    )
+    first = 1
+    while batch := list(islice(filled, _BLOCK_ROWS)):
+        block = TableBlock(source, header, first, "row")
+        for number, row in batch:
+            cells = [_as_text(cell) if at in (header.text, header.id) else _exact(cell) for at, cell in enumerate(row)]
+            block.cells.append(cells)
+            block.lines.append(number)
+        first += len(batch)
+        yield block
+
+
+def _exact(cell: object) -> object:
+    """A spreadsheet holds every number as a float, but shows 12, not 12.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+def _as_text(cell: object) -> str:
+    return str(cell).upper() if isinstance(cell, bool) else str(_exact(cell))
