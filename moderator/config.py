@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 _KEYS = {"version", "db", "thresholds", "stop_words", "sites", "retrain", "server"}
 
 T = TypeVar("T")
-Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Probability = Annotated[float, msgspec.Meta(gt=0, le=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -24,6 +24,10 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class ThresholdSettings(Section, frozen=True):
     harmful: Probability | None = None
     review: Probability | None = None
+
+    def __post_init__(self) -> None:
+        if self.harmful is not None and self.review is not None and self.review > self.harmful:
+            raise ValueError("review must not be above harmful")
 
 
 class StopWordSettings(Section, frozen=True):

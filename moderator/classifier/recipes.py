@@ -50,7 +50,7 @@ class Fit(Section, frozen=True):
     pairs: NotNegative = 0.5
     stop_words: NotNegative = 1.5
     length_allowance: NotNegative = 0.3  # taken off Graham's log-odds, times the logarithm of the number of passages
-    screen: bool = True
+    screen: Annotated[int, msgspec.Meta(ge=0)] = 2  # the longest run of characters in the screen; 0 for none
 
 
 class Recipe(Section, frozen=True):
@@ -63,6 +63,10 @@ class Recipe(Section, frozen=True):
     robinson: Robinson = Robinson()
     svm: Svm = Svm()
     fit: Fit = Fit()
+
+    @property
+    def length_allowance(self) -> float | None:
+        return self.fit.length_allowance if self.clues.passage else None
 
 
 def recipe_names() -> list[str]:

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 from moderator.errors import ModeratorError
 from moderator.post import MAX_POST_BYTES
 from moderator.text import normalise as normaliser
-from moderator.text.arrays import Ints, ranges, run_starts
+from moderator.text.arrays import Flags, Ints, ranges, run_starts
 from moderator.text.lexicon import Lexicon, Topic
 from moderator.text.masks import Masks
 from moderator.text.passages import END, Passages
@@ -28,7 +28,7 @@ NO_CLUE = 0  # a key to be passed over; blanking keys is quicker than removing t
 
 _MECAB_LIMIT = 1000  # MeCab's time is quadratic in a run of one kind of character
 _BATCH_CHARACTERS = 60_000  # keeps a batch's arrays in the processor's cache
-_MULTIPLIER = np.int64(0x5851F42D4C957F2D)
+_MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so the low five bits of a run's key only add up
 
 
 class Kind(IntEnum):
@@ -44,9 +44,14 @@ class ClueSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     words: bool = True
     all_pairs: bool = False
     pair_window: Annotated[int, msgspec.Meta(ge=0, le=16)] = 0  # pairs of words up to this far apart
-    characters: Annotated[int, msgspec.Meta(ge=0, le=8)] = 0  # runs of up to this many characters
+    characters: Annotated[int, msgspec.Meta(ge=0, le=7)] = 0  # runs of up to this many characters
     stop_words: bool = False  # also passes over innocent words' characters, and reads all groups' names as one
     passage: Annotated[int, msgspec.Meta(ge=16, le=_MECAB_LIMIT)] | None = None  # longer posts are read in passages
+
+    @property
+    def repeats_none(self) -> bool:
+        """Whether a post's clues come out distinct, as all pairs alone do."""
+        return self.all_pairs and not (self.words or self.pair_window or self.characters or self.stop_words)
 
     def lexicon(self) -> Lexicon:
         return Lexicon.bundled() if self.stop_words else Lexicon()
@@ -78,14 +83,16 @@ class ClueReader:
     def matches(self, passages: Passages) -> Matches:
         return self._stop_words.find(passages) if self.settings.stop_words else Matches([], [])
 
-    def clues(self, passages: Passages, spans: bool = False) -> tuple[Clues, dict[int, str]]:
+    def clues(
+        self, passages: Passages, spans: bool = False, matches: Matches | None = None
+    ) -> tuple[Clues, dict[int, str]]:
         """The clues of each passage, and why any post could not be read.
 
         Where the settings ask for no passages, all of a post's clues belong to its first one.
         """
         settings, errors = self.settings, {}
         words = split_words(passages, settings.form)
-        matches = self.matches(passages)
+        matches = matches or self.matches(passages)
         chosen = words.positions(settings.function_words)
         unit = np.arange(len(passages)) if settings.passage else passages.post.searchsorted(passages.post)
         bounds = np.array([words.starts[chosen], words.ends[chosen]] * 2) if spans else None
@@ -113,15 +120,15 @@ def character_clues(passages: Passages, longest: int, matches: Matches, spans: b
     """Runs of 1 to `longest` characters. A run may begin or end with a passage's edge, but not cross it."""
     if not longest:
         return []
-    # The END before the first passage is not in the codes; shifting by two leaves the kind's bits clear.
+    # The END before the first passage is not in the codes.
     codes = np.zeros(len(passages.codes) + 1, np.int64)
     codes[1:] = passages.codes
     usable = codes != END
     letter = usable.copy()
     for start, end in matches.innocent:
         usable[start + 1 : end + 1] = False
-    codes += 1
-    codes <<= 2
+    codes <<= 5
+    codes += 4  # counts the run's length, above the bits of its kind
     keys = codes * _MULTIPLIER
     parts = [Clues(passages.owner, (keys * usable)[1:], _run_spans(1, len(codes) - 1, 0) if spans else None)]
     edge = usable | ~letter
@@ -134,6 +141,11 @@ def character_clues(passages: Passages, longest: int, matches: Matches, spans: b
         parts.append(Clues(passages.owner[:count], keys * valid, _run_spans(length, count, -1) if spans else None))
         opening = (opening & usable[length - 1 :])[:-1]
     return parts
+
+
+def is_run(keys: Ints, longest: int) -> Flags:
+    """Which keys are runs of at most `longest` characters."""
+    return (keys & 3 == Kind.CHARACTERS) & (keys & 31 <= 4 * longest)
 
 
 def _run_spans(length: int, count: int, offset: int) -> Ints:

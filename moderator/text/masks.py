@@ -34,6 +34,8 @@ class Masks:
             reading = self._readings[text[start:end]]
             if reading == " " or (reading and _stands_alone(text, start, end)):
                 codes[start], kept[start + 1 : end] = ord(reading), False
+                if passages.origin is not None:
+                    passages.origin[1, start] = passages.origin[1, end - 1]
                 blanked |= reading == " "
         masked = Passages(codes, passages.post, passages.origin).keeping(kept)
         return tidy_spaces(masked) if blanked else masked

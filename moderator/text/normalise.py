@@ -82,7 +82,7 @@ def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
     ends = lengths.cumsum()
     codes = _spellings(raw)
     codes[ends - 1] = END
-    origin = np.arange(len(raw)) - (ends - lengths).repeat(lengths) if keep_origin else None
+    origin = np.arange(len(raw)) - (ends - lengths).repeat(lengths) + [[0], [1]] if keep_origin else None
 
     special = (codes >= _DROPPED).nonzero()[0]
     if len(special):
@@ -90,16 +90,19 @@ def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
         widths[special] = 0
         several = special[codes[special] == _SEVERAL]
         spelt = [_plain(chr(code)) for code in raw[several].tolist()]
-        widths[several] = [len(letters) for letters in spelt]
-        _attach_accents(raw, codes, special[codes[special] == _ACCENT].tolist())
+        widths[several] = list(map(len, spelt))
+        for base, accent in _attach_accents(raw, codes, special[codes[special] == _ACCENT].tolist()):
+            if origin is not None:
+                origin[1, base] = origin[1, accent]
         codes = codes.repeat(widths)
         codes[codes == _SEVERAL] = to_codes("".join(spelt))
-        origin = None if origin is None else origin.repeat(widths)
+        origin = None if origin is None else origin.repeat(widths, 1)
     return tidy_spaces(Passages(codes, np.arange(len(texts)), origin))
 
 
-def _attach_accents(raw: Codes, codes: Codes, accents: list[int]) -> None:
-    """ｶ and ﾞ become ガ. An accent that joins nothing is left to be dropped."""
+def _attach_accents(raw: Codes, codes: Codes, accents: list[int]) -> list[tuple[int, int]]:
+    """Make ｶ and ﾞ into ガ, and say which were joined. An accent that joins nothing is left to be dropped."""
+    attached = []
     base = previous = -2
     for position in accents:
         if position != previous + 1:
@@ -111,6 +114,8 @@ def _attach_accents(raw: Codes, codes: Codes, accents: list[int]) -> None:
             joined = unicodedata.normalize("NFC", chr(codes[base]) + _plain(chr(raw[position])))
             if len(joined) == 1:
                 codes[base] = ord(joined)
+                attached.append((base, position))
+    return attached
 
 
 def tidy_spaces(passages: Passages) -> Passages:

@@ -19,7 +19,7 @@ _SENTENCE = re.compile(r"(?=\S).{0,3}.*?(?:[。!?](?![。!?」)])|\.(?= )|(?=\n)
 class Passages:
     codes: Codes
     post: Ints  # for each passage, its post's position in the batch, ascending
-    origin: Ints | None = None  # for each code, its offset in the original post; kept only for explanations
+    origin: Ints | None = None  # for explanations, 2 × codes: where each starts and ends in the original post
 
     def __len__(self) -> int:
         return len(self.post)
@@ -43,9 +43,14 @@ class Passages:
         """For each code, its passage."""
         return np.arange(len(self)).repeat(self.ends - self.starts + 1)
 
+    def original_spans(self, starts: Ints, ends: Ints) -> Ints:
+        """Spans of codes as offsets into their posts, 2 × n."""
+        assert self.origin is not None
+        return np.array([self.origin[0, starts], self.origin[1, ends - 1]])
+
     def keeping(self, kept: Flags) -> "Passages":
         """The same passages with only these codes, which must include every END."""
-        return Passages(self.codes.compress(kept), self.post, None if self.origin is None else self.origin[kept])
+        return Passages(self.codes.compress(kept), self.post, None if self.origin is None else self.origin[:, kept])
 
     def select(self, chosen: Ints) -> "Passages":
         if len(chosen) == len(self):
@@ -71,7 +76,7 @@ class Passages:
         positions = ranges(starts, lengths)
         codes = self.codes[positions]
         codes[lengths.cumsum() - 1] = END
-        return Passages(codes, post, None if self.origin is None else self.origin[positions])
+        return Passages(codes, post, None if self.origin is None else self.origin[:, positions])
 
 
 def _pieces(text: str, start: int, end: int, limit: int) -> Iterator[tuple[int, int]]:

@@ -121,15 +121,27 @@ def stop_words_of(lexicon: Lexicon) -> StopWords:
 
 def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[str]]:
     """For each text, the always-harmful terms that it holds on word boundaries."""
+    passages, hits = _hits(texts, lexicon)
+    terms: list[dict[str, None]] = [{} for _ in texts]
+    for match, fit in hits:
+        if fit == Fit.WHOLE and match.term.topic.strength == "always":
+            terms[passages.post[passages.owner[match.start]]][match.term.text] = None
+    return [list(held) for held in terms]
+
+
+def added_terms(texts: Sequence[str], lexicon: Lexicon) -> list[tuple[int, int, int]]:
+    """The post, start and end of each hit. MeCab may not know a new term, so one inside a word counts too."""
+    passages, hits = _hits(texts, lexicon)
+    starts, ends = np.array([match[:2] for match, _ in hits], np.int64).reshape(-1, 2).T
+    columns = passages.post[passages.owner[starts]], *passages.original_spans(starts, ends)
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _hits(texts: Sequence[str], lexicon: Lexicon) -> tuple[Passages, list[tuple[Match, Fit]]]:
     stop_words = stop_words_of(lexicon)
-    passages = normalise(texts).cut(_PASSAGE_LIMIT)
+    passages = normalise(texts, keep_origin=True).cut(_PASSAGE_LIMIT)
     passages = passages.select(np.unique(owners(stop_words.find(passages).found, passages)))
-    terms: list[list[str]] = [[] for _ in texts]
-    for match, fit in judge(stop_words.find(passages).found, split_words(passages, "surface")):
-        held = terms[passages.post[passages.owner[match.start]]]
-        if fit == Fit.WHOLE and match.term.topic.strength == "always" and match.term.text not in held:
-            held.append(match.term.text)
-    return terms
+    return passages, judge(stop_words.find(passages).found, split_words(passages, "surface"))
 
 
 def owners(matches: Sequence[Match], passages: Passages) -> Ints:

@@ -1,0 +1,77 @@
+"""From Graham's and Robinson's scores to the probability that a post is harmful."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from moderator.classifier.formulas import logit, sigmoid
+from moderator.text.arrays import Floats
+
+_ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class SupportVectors:
+    """A two-feature RBF model as LIBSVM trained it. Using it needs only numpy."""
+
+    vectors: Floats  # 2 × n
+    coefficients: Floats
+    rho: float
+    gamma: float
+
+    def margin(self, x: Floats, y: Floats) -> Floats:
+        """Positive on the harmful side."""
+        margins = np.empty(len(x))
+        for start in range(0, len(x), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            kernel = np.square(x[rows, None] - self.vectors[0])
+            kernel += np.square(y[rows, None] - self.vectors[1])
+            kernel *= -self.gamma
+            # Beyond this the kernel is nothing, and numpy's path for underflow is slow.
+            np.exp(np.maximum(kernel, -600, out=kernel), out=kernel)
+            kernel *= self.coefficients
+            margins[rows] = kernel.sum(1)  # not a matrix product: BLAS sums depend on the batch
+        return margins - self.rho
+
+
+@dataclass(frozen=True)
+class SvmDecision:
+    """The paper's: an SVM on the two probabilities as they are, and a sigmoid of its margin."""
+
+    svm: SupportVectors
+    slope: float
+    offset: float
+
+    def score(self, graham: Floats, robinson: Floats) -> Floats:
+        return sigmoid(self.slope * self.svm.margin(sigmoid(graham), robinson) + self.offset)
+
+
+@dataclass(frozen=True)
+class GridDecision:
+    """An SVM on the two log-odds, calibrated and tabulated. It never falls along either axis."""
+
+    graham_axis: Floats
+    robinson_axis: Floats
+    log_odds: Floats  # Graham × Robinson
+
+    def score(self, graham: Floats, robinson: Floats) -> Floats:
+        rows, columns = self.log_odds.shape
+        x = np.interp(graham, self.graham_axis, np.arange(rows))
+        y = np.interp(logit(robinson), self.robinson_axis, np.arange(columns))
+        row, column = np.minimum(x.astype(int), rows - 2), np.minimum(y.astype(int), columns - 2)
+        corners = self.log_odds.take(row * columns + column + np.array([[0], [columns], [1], [columns + 1]]))
+        sides = corners[:2] + (corners[2:] - corners[:2]) * (y - column)
+        return sigmoid(sides[0] + (sides[1] - sides[0]) * (x - row))
+
+
+@dataclass(frozen=True)
+class SingleDecision:
+    """One of the two scores is the score."""
+
+    by_graham: bool
+
+    def score(self, graham: Floats, robinson: Floats) -> Floats:
+        return sigmoid(graham) if self.by_graham else robinson
+
+
+Decision = SvmDecision | GridDecision | SingleDecision

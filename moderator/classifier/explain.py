@@ -1,0 +1,85 @@
+"""Explanations: the clues' weights, laid on the characters that they came from and read off as phrases."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from moderator.classifier.results import Clue, Result
+from moderator.text.arrays import Floats, Ints, ranges, run_starts
+from moderator.text.clues import Clues, Kind
+from moderator.text.passages import Passages
+from moderator.text.words import split_words
+
+MAX_PHRASES = 8
+_MAX_SPANS = 20
+# A word is shown if it weighs this much in log-odds, and this share of its post's heaviest word.
+_LEAST_WEIGHT, _LEAST_SHARE = 0.1, 0.2
+
+
+class Heat:
+    """The log-odds that each character of a batch accounts for."""
+
+    def __init__(self, passages: Passages) -> None:
+        self.passages = passages
+        self.weights = np.zeros(len(passages.codes))
+        self.bound = np.zeros(len(passages.codes), bool)  # in one stop word with the character before
+
+    def add(self, clues: Clues, weights: Floats, source: Passages, chosen: Ints) -> None:
+        """Spread clues that were found in `source`, which is the batch's passages `chosen`."""
+        assert clues.spans is not None
+        used = weights.nonzero()[0]
+        owner, spans = clues.owner[used], clues.spans[:, used]
+        # A run of characters may take in the END on either side of its passage.
+        spans[0::2] = np.maximum(spans[0::2], source.starts[owner])
+        spans[1::2] -= source.codes[spans[1::2] - 1] == 0
+        spans += (self.passages.starts[chosen] - source.starts)[owner]
+        for starts, ends in (spans[:2], spans[2:]):
+            lengths = np.maximum(ends - starts, 0)
+            shares = (weights[used] / (2 * np.maximum(lengths, 1))).repeat(lengths)
+            self.weights += np.bincount(ranges(starts, lengths), shares, len(self.weights))
+        starts, ends = spans[:2, clues.key[used] & 3 == Kind.STOP_WORD]
+        self.bound[ranges(starts + 1, ends - starts - 1)] = True
+
+
+def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> list[Result]:
+    """`deciding` gives the one passage of each post that its score came from; without it, all of them count."""
+    passages, weights, bound = heat.passages, heat.weights, heat.bound
+    results: list[Result] = [{"clues": []} for _ in texts]
+    if deciding is not None and len(deciding) < len(passages):
+        several = np.bincount(passages.post) > 1
+        kept = ranges(passages.starts[deciding], (passages.ends - passages.starts)[deciding] + 1)
+        passages, weights, bound = passages.select(deciding), weights[kept], bound[kept]
+        spans = passages.original_spans(passages.starts[several], passages.ends[several])
+        for post, span in zip(several.nonzero()[0].tolist(), spans.T.tolist(), strict=True):
+            results[post]["passage"] = span
+
+    posts, starts, ends, weights = _phrases(passages, weights, bound)
+    order = np.lexsort((-np.abs(weights), posts))
+    spans = passages.original_spans(starts[order], ends[order])
+    by_text: dict[tuple[int, str], Clue] = {}
+    for post, span, weight in zip(posts[order].tolist(), spans.T.tolist(), weights[order].tolist(), strict=True):
+        text = texts[post][span[0] : span[1]]
+        if clue := by_text.get((post, text)):
+            clue["weight"] = round(clue["weight"] + weight, 3)
+            if len(clue["spans"]) < _MAX_SPANS:
+                clue["spans"] = sorted([*clue["spans"], span])
+        elif len(results[post]["clues"]) < MAX_PHRASES:
+            by_text[post, text] = {"text": text, "spans": [span], "weight": round(weight, 3)}
+            results[post]["clues"].append(by_text[post, text])
+    return results
+
+
+def _phrases(passages: Passages, weights: Floats, bound: np.ndarray) -> tuple[Ints, Ints, Ints, Floats]:
+    """Runs of heavy words of one sign: their posts, starts, ends and weights."""
+    words = split_words(passages, "surface")
+    opens = (~bound[words.starts]).nonzero()[0]
+    starts, ends = words.starts[opens], words.ends[np.append(opens[1:], len(words.ends)) - 1]
+    posts = passages.post[words.owner[opens]]
+    weight = np.add.reduceat(weights, starts)
+    heaviest = np.maximum.reduceat(np.abs(weight), run_starts(posts).nonzero()[0])
+    sign = np.sign(weight) * (np.abs(weight) >= np.maximum(_LEAST_WEIGHT, _LEAST_SHARE * heaviest[posts]))
+    # Each passage's END weighs nothing, so no phrase runs past it.
+    first = run_starts(sign).nonzero()[0]
+    last = np.append(first[1:], len(sign)) - 1
+    shown = sign[first] != 0
+    return posts[first][shown], starts[first][shown], ends[last][shown], np.add.reduceat(weight, first)[shown]

@@ -1,0 +1,40 @@
+"""What a trained model holds."""
+
+from dataclasses import dataclass
+
+from moderator.classifier.decisions import Decision
+from moderator.classifier.recipes import Recipe
+from moderator.classifier.scorers import CountedScorer, FittedScorer
+from moderator.text.arrays import Ints
+from moderator.text.lexicon import Lexicon
+
+Scorer = FittedScorer | CountedScorer
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The least score for each verdict."""
+
+    review: float
+    harmful: float
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A small model on characters alone, which clears plainly harmless passages before MeCab sees them."""
+
+    scorer: FittedScorer
+    characters: int  # its longest run
+    cutoff: float  # it clears a passage that holds no stop word and has Graham log-odds under this
+
+
+@dataclass(frozen=True)
+class Model:
+    recipe: Recipe
+    lexicon: Lexicon  # its own copy, so that a later list cannot change its clues
+    scorer: Scorer
+    decision: Decision
+    thresholds: Thresholds
+    screen: Screen | None
+    trained_on: Ints  # sorted hashes of the normalised texts that it, or its prior, learnt from
+    posts: Ints  # its own harmful, harmless and unsure training posts

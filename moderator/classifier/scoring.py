@@ -1,0 +1,98 @@
+"""The one function that turns posts into verdicts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from moderator.classifier.explain import Heat, explain_posts
+from moderator.classifier.formulas import sigmoid
+from moderator.classifier.model import Model, Thresholds
+from moderator.classifier.results import Result, Scores
+from moderator.classifier.scorers import Evidence
+from moderator.text.arrays import Floats, Ints, run_starts
+from moderator.text.clues import ClueReader, batches, character_clues, joined
+from moderator.text.lexicon import Lexicon
+from moderator.text.passages import Passages
+from moderator.text.stop_words import added_terms, owners
+
+
+class Classifier:
+    """A model, with the user's thresholds and stop words."""
+
+    def __init__(
+        self, model: Model, thresholds: Thresholds | None = None, add: Sequence[str] = (), exempt: Sequence[str] = ()
+    ) -> None:
+        self.model = model
+        self.thresholds = thresholds or model.thresholds
+        self._reader = ClueReader(model.recipe.clues, model.lexicon.customised(exempt=exempt))
+        self._added = Lexicon(innocent=model.lexicon.innocent).customised(add, exempt) if add else None
+
+    def score(self, texts: Sequence[str], explain: bool = False) -> Scores:
+        numbers = np.empty((3, len(texts)))
+        errors: dict[int, str] = {}
+        explanations: list[Result] = []
+        for start, batch, too_long in batches(texts, self.model.recipe.clues):
+            numbers[:, start : start + len(batch)], unread, explained = self._score_batch(batch, explain)
+            errors |= {start + position: message for position, message in (too_long | unread).items()}
+            explanations += explained
+        score, graham, robinson = numbers
+        verdict = np.add(score >= self.thresholds.review, score >= self.thresholds.harmful, dtype=np.int8)
+        return Scores(verdict, score, graham, robinson, errors, explanations if explain else None)
+
+    def _score_batch(self, texts: list[str], explain: bool) -> tuple[Floats, dict[int, str], list[Result]]:
+        model = self.model
+        passages = self._reader.passages(texts, keep_origin=explain)
+        heat = Heat(passages) if explain else None
+        evidence, errors = self._evidence(passages, heat)
+        best, graham, robinson = deciding_passages(evidence, passages.post, model.recipe.length_allowance)
+        score = model.decision.score(graham, robinson)
+        score *= (passages.ends > passages.starts)[best]  # an empty post is harmless
+        explanations = explain_posts(texts, heat, best if model.recipe.clues.passage else None) if heat else []
+        if self._added:
+            for post, start, end in added_terms(texts, self._added):
+                # The score rises with the verdict, for programs that read only the score.
+                score[post] = max(score[post], self.thresholds.review)
+                if explain:
+                    explanations[post]["clues"].insert(
+                        0, {"text": texts[post][start:end], "spans": [[start, end]], "weight": 1.0}
+                    )
+        return np.array([score, sigmoid(graham), robinson]), errors, explanations
+
+    def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
+        model, explain = self.model, heat is not None
+        matches = self._reader.matches(passages)
+        graham, robinson = np.empty((2, len(passages)))
+        unclear = np.arange(len(passages))
+        if model.screen:
+            clues = joined(character_clues(passages, model.screen.characters, matches, explain))
+            graham, robinson, weights = model.screen.scorer.evidence(clues, len(passages), model.recipe, explain)
+            suspect = graham >= model.screen.cutoff
+            suspect[owners(matches.found, passages)] = True
+            unclear = suspect.nonzero()[0]
+            if heat and weights is not None:
+                heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(len(passages)))
+        if not len(unclear):
+            return Evidence(graham, robinson), {}
+        rest = passages.select(unclear)
+        clues, errors = self._reader.clues(rest, explain, matches if rest is passages else None)
+        evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
+        graham[unclear], robinson[unclear] = evidence.graham, evidence.robinson
+        if heat and evidence.weights is not None:
+            heat.add(clues, evidence.weights, rest, unclear)
+        return Evidence(graham, robinson), errors
+
+
+def deciding_passages(evidence: Evidence, post: Ints, allowance: float | None) -> tuple[Ints, Floats, Floats]:
+    """Each post's worst passage, and its two scores. More passages give more chances, which the allowance offsets.
+
+    With no allowance, posts are not read in passages, and the first holds all the clues.
+    """
+    first = run_starts(post).nonzero()[0]
+    if len(first) == len(post):
+        return first, evidence.graham, evidence.robinson
+    if allowance is None:
+        return first, evidence.graham[first], evidence.robinson[first]
+    worst = np.maximum.reduceat(evidence.graham, first)
+    tied = (evidence.graham == worst[post]).nonzero()[0]
+    best = tied[run_starts(post[tied])]
+    return best, worst - allowance * np.log(np.bincount(post)), evidence.robinson[best]

@@ -1,0 +1,91 @@
+"""Training posts in an order and in folds that depend on nothing but their content."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from xxhash import xxh3_64_intdigest
+
+from moderator.classifier.counts import LABEL_ROW, label_rows
+from moderator.post import Example, Label
+from moderator.text.arrays import Flags, Floats, Ints
+from moderator.text.clues import ClueSettings, batches
+from moderator.text.normalise import normalised
+
+FOLDS = 5
+MIN_POSTS = 10  # different posts of each label
+
+
+@dataclass(frozen=True)
+class Corpus:
+    texts: list[str]
+    rows: Ints  # each label's row in Counts
+    hashes: Ints
+    folds: Ints
+    representative: Flags
+    weights: Floats
+    given_at: Ints  # each post's position among the examples as they were given
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Corpus":
+        hashes = text_hashes([example.text for example in examples])
+        rows = label_rows([example.label for example in examples])
+        representative = np.array([example.representative for example in examples], bool)
+        weights = np.array([example.weight for example in examples], float)
+        folds = assign_folds(hashes, [example.group for example in examples], rows)
+        order = np.lexsort((weights, representative, rows, hashes))
+        texts = [examples[position].text for position in order.tolist()]
+        return cls(texts, rows[order], hashes[order], folds[order], representative[order], weights[order], order)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def harmful(self) -> Flags:
+        return np.equal(self.rows, LABEL_ROW[Label.HARMFUL])
+
+    @property
+    def harmless(self) -> Flags:
+        return np.equal(self.rows, LABEL_ROW[Label.HARMLESS])
+
+    def judged(self, seen: Flags | None = None) -> Flags:
+        """The posts that calibration and thresholds come from: representative ones, unless too few are."""
+        certain = self.harmful | self.harmless
+        if seen is not None:
+            certain &= ~seen
+        chosen = certain & self.representative
+        return (
+            chosen
+            if min(self.distinct(chosen & self.harmful), self.distinct(chosen & self.harmless)) >= MIN_POSTS
+            else certain
+        )
+
+    def distinct(self, chosen: Flags) -> int:
+        return len(np.unique(self.hashes[chosen]))
+
+
+def text_hashes(texts: Sequence[str]) -> Ints:
+    """Equal for texts that are the same once normalised."""
+    plain = (text for _, batch, _ in batches(texts, ClueSettings()) for text in normalised(batch))
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, plain)), np.uint64, len(texts)).view(np.int64)
+
+
+def assign_folds(hashes: Ints, groups: Sequence[str | None], rows: Ints, folds: int = FOLDS) -> Ints:
+    """Copies of a text, and posts of one group, share a fold. Each fold gets its share of the harmful posts."""
+    distinct, text = np.unique(hashes, return_inverse=True)
+    first_of_group: dict[str, int] = {}
+    linked = [
+        own if group is None else first_of_group.setdefault(group, own)
+        for group, own in zip(groups, text.tolist(), strict=True)
+    ]
+    links = coo_array((np.ones(len(text), bool), (text, linked)), shape=(len(distinct),) * 2)
+    count, family_of_text = connected_components(links, directed=False)
+    family = family_of_text[text]
+    least_hash, least_row = np.full(count, np.iinfo(np.int64).max), np.full(count, len(Label))
+    np.minimum.at(least_hash, family, hashes)
+    np.minimum.at(least_row, family, rows)
+    dealt = np.empty(count, np.int64)
+    dealt[np.lexsort((least_hash, least_row))] = np.arange(count) % folds
+    return dealt.take(family)

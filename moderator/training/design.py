@@ -1,0 +1,105 @@
+"""The training posts as a sparse matrix of passages by clues, read once for all folds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from moderator.classifier.counts import Counts, Holdings, Int32s, count_holdings, sum_counts
+from moderator.classifier.table import KeyTable
+from moderator.text.arrays import Flags, Ints, sorted_pairs
+from moderator.text.clues import ClueSettings, Kind, batches, reader_for
+from moderator.text.stop_words import owners
+from moderator.training.corpus import FOLDS, Corpus
+from moderator.training.logistic import Matrix
+
+
+@dataclass(frozen=True)
+class Design:
+    keys: Ints  # of the columns, sorted
+    matrix: Matrix
+    post: Ints  # of each passage
+    has_stop_word: Flags  # by passage
+    holding: Int32s  # 3 × columns, as in Counts
+    holding_by_fold: Int32s  # folds × 3 × columns
+
+    def columns(self, kept: Flags) -> "Design":
+        matrix = self.matrix[:, kept.nonzero()[0]]
+        counts = self.holding[:, kept], self.holding_by_fold[:, :, kept]
+        return Design(self.keys[kept], matrix, self.post, self.has_stop_word, *counts)
+
+
+class _Batch(NamedTuple):
+    keys: Ints
+    clue: Int32s  # positions in `keys`, passage after passage
+    sizes: Ints  # clues in each passage
+    post: Ints
+    has_stop_word: Flags
+
+    def by_post(self) -> Holdings:
+        return Holdings(self.keys, *sorted_pairs((self.post - self.post[0]).repeat(self.sizes), self.clue))
+
+    def of_its_posts(self, values: Ints) -> Ints:
+        return values[self.post[0] : self.post[-1] + 1]
+
+
+def read_design(
+    corpus: Corpus, settings: ClueSettings, counts: Counts | None, known: Ints, progress: Callable[[str], None]
+) -> Design:
+    """Columns are the clues worth a weight, and any of the `known` keys that the posts hold."""
+    read = []
+    for start, texts, _ in batches(corpus.texts, settings):
+        progress(f"Reading posts: {start:,} of {len(corpus):,}")
+        read.append(_read_batch(start, texts, settings))
+    if counts is None:
+        counts = sum_counts(count_holdings(batch.by_post(), batch.of_its_posts(corpus.rows)) for batch in read)
+
+    counted = worth_a_weight(counts.keys, counts.holding.sum(0))
+    counted[KeyTable.of(known).find(counts.keys)[0]] = True
+    hits = np.unique(np.concatenate([batch.keys[batch.keys & 3 == Kind.STOP_WORD] for batch in read]))
+    keys = np.sort(np.append(counts.keys[counted], hits))
+    holding = np.zeros((3, len(keys)), np.int32)
+    holding[:, keys & 3 != Kind.STOP_WORD] = counts.holding[:, counted]
+    del counts
+
+    table = KeyTable.of(keys)
+    by_fold = np.zeros((FOLDS, 3, len(keys)), np.int32)
+    post, has_stop_word = np.concatenate([b.post for b in read]), np.concatenate([b.has_stop_word for b in read])
+    cells = (corpus.folds * 3 + corpus.rows) * len(keys)
+    indices, sizes = [], []
+    while read:
+        batch = read.pop(0)
+        column = np.full(len(batch.keys), -1, np.int32)
+        found, rows = table.find(batch.keys)
+        column[found] = rows
+        held = batch.by_post()
+        kept = column[held.clue] >= 0
+        np.add.at(by_fold.reshape(-1), (batch.of_its_posts(cells)[held.owner] + column[held.clue])[kept], np.int32(1))
+        kept = column[batch.clue] >= 0
+        indices.append(column[batch.clue[kept]])
+        sizes.append(np.bincount(np.arange(len(batch.sizes)).repeat(batch.sizes)[kept], minlength=len(batch.sizes)))
+    # Stop-word hits are not in the dictionary.
+    holding[:, keys & 3 == Kind.STOP_WORD] = by_fold[:, :, keys & 3 == Kind.STOP_WORD].sum(0)
+
+    starts = np.concatenate([[0], *sizes]).cumsum()
+    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts  # or SciPy widens every index
+    matrix = csr_array((np.ones(starts[-1], np.float32), np.concatenate(indices), starts), (len(post), len(keys)))
+    return Design(keys, matrix, post, has_stop_word, holding, by_fold)
+
+
+def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
+    """Pairs and runs of characters seen in one post only are left out."""
+    return (posts > 1) | (posts > 0) & ((keys & 3 == Kind.WORD) | (keys & 3 == Kind.STOP_WORD))
+
+
+def _read_batch(start: int, texts: list[str], settings: ClueSettings) -> _Batch:
+    reader = reader_for(settings)
+    passages = reader.passages(texts)
+    matches = reader.matches(passages)
+    held = Holdings.of(reader.clues(passages, matches=matches)[0])
+    has_stop_word = np.zeros(len(passages), bool)
+    has_stop_word[owners(matches.found, passages)] = True
+    sizes = np.bincount(held.owner, minlength=len(passages))
+    return _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)

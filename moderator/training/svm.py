@@ -1,0 +1,95 @@
+"""Training the two-feature SVM, its probability, and the thresholds."""
+
+import numpy as np
+from libsvm.svmutil import svm_train
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from moderator.classifier.decisions import GridDecision, SupportVectors
+from moderator.classifier.formulas import logit
+from moderator.classifier.model import Thresholds
+from moderator.classifier.recipes import Svm
+from moderator.errors import ModeratorError
+from moderator.text.arrays import Flags, Floats, Ints
+from moderator.training.metrics import Curve
+
+MAX_SVM_ROWS = 16_000  # LIBSVM's time grows with the square of this
+MISSED_SHARE = 0.1  # of harmful posts, that `ok` may let through
+
+_GRID_STEPS = 97, 33
+_TIE_BREAK = 0.02  # of Graham's log-odds: keeps posts in order where the SVM has gone flat
+
+
+def svm_sample(harmful: Flags) -> Ints:
+    """A seeded sample of rows at their own rate of harm, with some of each label however rare."""
+    if len(harmful) <= MAX_SVM_ROWS:
+        return np.arange(len(harmful))
+    shuffled = np.random.RandomState(0).permutation(len(harmful))  # RandomState's stream is frozen across versions
+    total = int(harmful.sum())
+    wanted = int(np.clip(total * MAX_SVM_ROWS // len(harmful), 200, MAX_SVM_ROWS - 200))
+    sample = np.append(shuffled[harmful[shuffled]][:wanted], shuffled[~harmful[shuffled]][: MAX_SVM_ROWS - wanted])
+    return np.sort(sample)
+
+
+def fit_svm(x: Floats, y: Floats, harmful: Flags, settings: Svm) -> SupportVectors:
+    features = np.column_stack([x, y])
+    # LIBSVM would answer either with an empty model and no error.
+    if not np.isfinite(features).all() or harmful.all() or not harmful.any():
+        raise ModeratorError("the SVM needs finite scores of both harmful and harmless posts")
+    options = f"-q -t 2 -g {settings.gamma} -c {settings.c} -w1 {settings.harmful_weight}"
+    model = svm_train(np.where(harmful, 1.0, -1.0), features, options)  # with ±1, positive margins mean +1
+    vectors = features[np.array(model.get_sv_indices()) - 1].T.copy()
+    return SupportVectors(vectors, np.array(model.get_sv_coef())[:, 0], float(model.rho[0]), settings.gamma)
+
+
+def fit_sigmoid(margins: Floats, harmful: Flags) -> tuple[float, float]:
+    """Platt's slope and offset, with his softened targets. LIBSVM's own are drawn without a seed."""
+    positives, negatives = harmful.sum(), (~harmful).sum()
+    targets = np.where(harmful, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+
+    def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
+        odds = point[0] * margins + point[1]
+        errors = expit(odds) - targets
+        return (np.logaddexp(0, odds) - targets * odds).sum(), np.array([(errors * margins).sum(), errors.sum()])
+
+    slope, offset = minimize(loss_and_gradient, [1.0, 0.0], jac=True, bounds=[(1e-3, None), (None, None)]).x
+    return float(slope), float(offset)
+
+
+def fit_grid(graham: Floats, robinson: Floats, harmful: Flags, settings: Svm) -> GridDecision:
+    features = np.array([graham, logit(robinson)])
+    centre, spread = features.mean(1), np.maximum(features.std(1), 1e-6)
+    x, y = (features - centre[:, None]) / spread[:, None]
+    sample = svm_sample(harmful)
+    svm = fit_svm(x[sample], y[sample], harmful[sample], settings)
+
+    # In standard deviations: close together where posts are, and reaching far beyond them.
+    x_axis, y_axis = (2 * np.sinh(np.linspace(-3.5, 3.5, steps)) for steps in _GRID_STEPS)
+    margins = svm.margin(x_axis.repeat(len(y_axis)), np.tile(y_axis, len(x_axis))).reshape(_GRID_STEPS)
+    # An RBF model sinks back far from its support vectors. Hold it level there, outwards from the boundary.
+    margins = _rising(margins, int(x_axis.searchsorted((x[harmful].mean() + x[~harmful].mean()) / 2)))
+    margins = _rising(margins.T, int(y_axis.searchsorted((y[harmful].mean() + y[~harmful].mean()) / 2))).T
+    axes = centre[0] + spread[0] * x_axis, centre[1] + spread[1] * y_axis
+    margins = margins + _TIE_BREAK * axes[0][:, None]
+
+    raw = logit(GridDecision(*axes, margins).score(graham, robinson).clip(1e-15, 1 - 1e-15))
+    slope, offset = fit_sigmoid(raw, harmful)
+    return GridDecision(*axes, np.ascontiguousarray(slope * margins + offset))
+
+
+def _rising(grid: Floats, anchor: int) -> Floats:
+    anchor = min(anchor, len(grid) - 1)
+    return np.vstack([np.minimum.accumulate(grid[anchor::-1])[:0:-1], np.maximum.accumulate(grid[anchor:])])
+
+
+def choose_thresholds(scores: Floats, harmful: Flags, boundary: float | None = None) -> Thresholds:
+    """`harmful` at the best F1, or at a given boundary; `review` where `ok` misses a tenth of the harmful posts."""
+    curve = Curve.of(scores, harmful)
+    # Half way to the next score down, so that a gap between the classes is shared.
+    between = np.maximum((curve.thresholds + np.append(curve.thresholds[1:], 0)) / 2, np.finfo(float).tiny)
+    if boundary is None:
+        # F1 is flat and noisy at its top, so take the middle of what comes close to the best.
+        near_best = (curve.f1 >= 0.99 * curve.f1.max()).nonzero()[0]
+        boundary = float(between[near_best[len(near_best) // 2]])
+    review = float(between[curve.recall.searchsorted(1 - MISSED_SHARE)])
+    return Thresholds(min(review, boundary), boundary)
