@@ -5,13 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moderator.post import Label
-from moderator.text.arrays import Ints, run_starts, sorted_pairs
+from moderator.text.arrays import Int32s, Ints, run_starts, sorted_pairs
 from moderator.text.clues import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
-
-Int32s = NDArray[np.int32]
 
 LABEL_ROW = {label: row for row, label in enumerate(Label)}
 _MERGE_AT = 30_000_000  # rows that may wait to be added up
@@ -97,7 +94,7 @@ def add_counts(parts: Sequence[Counts]) -> Counts:
         stacked = np.hstack([part.holding[:, rows] for part, rows in slices]).take(order, 1)
         sums = np.add.reduceat(stacked, first, axis=1, dtype=np.int32)
         held = sums.any(0)
-        end = filled + np.count_nonzero(held)
+        end = filled + int(np.count_nonzero(held))
         keys[filled:end], holding[:, filled:end] = some_keys[order[first[held]]], sums.compress(held, 1)
         filled = end
     posts = sum((part.posts for part in parts), np.zeros(3, np.int64))

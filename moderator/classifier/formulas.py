@@ -4,10 +4,21 @@ b and g count the harmful and harmless posts that hold a clue, B and G all harmf
 Sums go through `bincount`, which adds in order, so that a post's numbers do not depend on its batch.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from moderator.classifier.recipes import Graham, Robinson
 from moderator.text.arrays import Floats, Ints
+
+
+class Evidence(NamedTuple):
+    """For each passage or post."""
+
+    graham: Floats  # as log-odds: Graham's ∏p / (∏p + ∏(1−p)) is the sigmoid of the sum of the clues' log-odds
+    robinson: Floats
+    # For explanations: what each occurrence of a clue added to the log-odds. Repeats share their clue's weight.
+    weights: Floats | None = None
 
 
 def sigmoid(log_odds: Floats) -> Floats:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from moderator.classifier.counted import CountedScorer
 from moderator.classifier.decisions import Decision
+from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.scorers import CountedScorer, FittedScorer
 from moderator.text.arrays import Ints
 from moderator.text.lexicon import Lexicon
 

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64
 
 from moderator.atomic import replacing
+from moderator.classifier.counted import CountedScorer
 from moderator.classifier.decisions import GridDecision, SingleDecision, SupportVectors, SvmDecision
+from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.scorers import CountedScorer, FittedScorer
 from moderator.classifier.table import KeyTable
 from moderator.errors import ModeratorError
 from moderator.text.lexicon import Lexicon

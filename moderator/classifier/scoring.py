@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from moderator.classifier.explain import Heat, explain_posts
-from moderator.classifier.formulas import sigmoid
+from moderator.classifier.formulas import Evidence, sigmoid
 from moderator.classifier.model import Model, Thresholds
 from moderator.classifier.results import Result, Scores
-from moderator.classifier.scorers import Evidence
 from moderator.text.arrays import Floats, Ints, run_starts
 from moderator.text.clues import ClueReader, batches, character_clues, joined
 from moderator.text.lexicon import Lexicon

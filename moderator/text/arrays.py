@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Codes = NDArray[np.uint32]  # Unicode code points
 Ints = NDArray[np.int64]
+Int32s = NDArray[np.int32]
+Float32s = NDArray[np.float32]
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
@@ -34,7 +36,7 @@ def run_starts(values: NDArray[Any]) -> Flags:
     return flags
 
 
-def sorted_pairs(owners: Ints, items: Ints | NDArray[np.int32], distinct: bool = True) -> tuple[Ints, Ints]:
+def sorted_pairs(owners: Ints, items: Ints | Int32s, distinct: bool = True) -> tuple[Ints, Ints]:
     """Sort by owner and then by item, both under 2³¹. One packed sort is many times quicker than `lexsort`."""
     packed = owners << 32
     packed |= items
@@ -50,3 +52,11 @@ def leading(owners: Ints, count: int) -> Flags:
     flags[:count] = True
     np.not_equal(owners[count:], owners[:-count], out=flags[count:])
     return flags
+
+
+def ranking(*keys: Floats) -> tuple[Ints, Int32s]:
+    """The order by these keys, the last one first, and each item's place in it."""
+    order = np.lexsort(keys)
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order))
+    return order, rank

@@ -145,7 +145,8 @@ def character_clues(passages: Passages, longest: int, matches: Matches, spans: b
 
 def is_run(keys: Ints, longest: int) -> Flags:
     """Which keys are runs of at most `longest` characters."""
-    return (keys & 3 == Kind.CHARACTERS) & (keys & 31 <= 4 * longest)
+    runs: Flags = (keys & 3 == Kind.CHARACTERS) & (keys & 31 <= 4 * longest)
+    return runs
 
 
 def _run_spans(length: int, count: int, offset: int) -> Ints:

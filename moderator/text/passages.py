@@ -30,7 +30,7 @@ class Passages:
 
     @cached_property
     def ends(self) -> Ints:
-        return (self.codes == END).nonzero()[0]
+        return np.equal(self.codes, END).nonzero()[0]
 
     @cached_property
     def starts(self) -> Ints:

@@ -94,17 +94,16 @@ def judge(matches: Sequence[Match], words: Words) -> list[tuple[Match, Fit]]:
     """The matches that are no accident of neighbouring words."""
     if not matches:
         return []
-    starts, ends = np.array([match[:2] for match in matches]).T
+    starts, ends = _bounds(matches)
     first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
-    bounds = zip(first.tolist(), last.tolist(), (words.starts[first] == starts).tolist(), strict=True)
-    closes = (words.ends[last] == ends).tolist()
+    aligned = (words.starts[first] == starts) & (words.ends[last] == ends)
     judged = []
-    for match, (first_word, last_word, opens), closed in zip(matches, bounds, closes, strict=True):
+    for match, first_word, on_boundaries in zip(matches, first.tolist(), aligned.tolist(), strict=True):
         text = words.passages.text
         # 安い+し+ね: a particle or an ending belongs to the word before it.
         attached = words.is_function_word(first_word) and text[match.start - 1].isalnum()
         distinctive = len(match.term.letters) >= _DISTINCTIVE_LENGTH and not match.term.letters.isascii()
-        if opens and closed and not attached:
+        if on_boundaries and not attached:
             plain = match.as_listed or match.spaced or distinctive or MASK in match.term.letters
             judged.append((match, Fit.WHOLE if plain else Fit.RESPELT))
         elif distinctive and not match.spaced:
@@ -132,7 +131,7 @@ def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[st
 def added_terms(texts: Sequence[str], lexicon: Lexicon) -> list[tuple[int, int, int]]:
     """The post, start and end of each hit. MeCab may not know a new term, so one inside a word counts too."""
     passages, hits = _hits(texts, lexicon)
-    starts, ends = np.array([match[:2] for match, _ in hits], np.int64).reshape(-1, 2).T
+    starts, ends = _bounds([match for match, _ in hits])
     columns = passages.post[passages.owner[starts]], *passages.original_spans(starts, ends)
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
@@ -146,6 +145,10 @@ def _hits(texts: Sequence[str], lexicon: Lexicon) -> tuple[Passages, list[tuple[
 
 def owners(matches: Sequence[Match], passages: Passages) -> Ints:
     return passages.owner[[match.start for match in matches]]
+
+
+def _bounds(matches: Sequence[Match]) -> Ints:
+    return np.array([match[:2] for match in matches], np.int64).reshape(-1, 2).T
 
 
 def _spelt(texts: Sequence[str]) -> Iterator[tuple[str, str]]:

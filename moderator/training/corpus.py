@@ -88,4 +88,4 @@ def assign_folds(hashes: Ints, groups: Sequence[str | None], rows: Ints, folds: 
     np.minimum.at(least_row, family, rows)
     dealt = np.empty(count, np.int64)
     dealt[np.lexsort((least_hash, least_row))] = np.arange(count) % folds
-    return dealt.take(family)
+    return dealt[family.astype(np.int64)]

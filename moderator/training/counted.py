@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from moderator.classifier.counted import CountedScorer, counted_evidence
 from moderator.classifier.counts import Counts, count_posts
 from moderator.classifier.decisions import Decision, SingleDecision, SvmDecision
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.scorers import CountedScorer, counted_evidence
 from moderator.post import Label
 from moderator.text.arrays import Floats, Ints
 from moderator.text.clues import Clues, batches, reader_for

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from moderator.classifier.counts import Counts, Holdings, Int32s, count_holdings, sum_counts
+from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_counts
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Flags, Ints, sorted_pairs
+from moderator.text.arrays import Flags, Int32s, Ints, sorted_pairs
 from moderator.text.clues import ClueSettings, Kind, batches, reader_for
 from moderator.text.stop_words import owners
 from moderator.training.corpus import FOLDS, Corpus
@@ -91,7 +91,8 @@ def read_design(
 
 def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
     """Pairs and runs of characters seen in one post only are left out."""
-    return (posts > 1) | (posts > 0) & ((keys & 3 == Kind.WORD) | (keys & 3 == Kind.STOP_WORD))
+    worth: Flags = (posts > 1) | (posts > 0) & ((keys & 3 == Kind.WORD) | (keys & 3 == Kind.STOP_WORD))
+    return worth
 
 
 def _read_batch(start: int, texts: list[str], settings: ClueSettings) -> _Batch:

@@ -7,10 +7,10 @@ import numpy as np
 
 from moderator.classifier.counts import Counts
 from moderator.classifier.decisions import Decision
-from moderator.classifier.formulas import sigmoid
+from moderator.classifier.fitted import FittedScorer
+from moderator.classifier.formulas import Evidence, sigmoid
 from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.scorers import Evidence, FittedScorer
 from moderator.classifier.scoring import Classifier, deciding_passages
 from moderator.text.arrays import Flags, Floats
 from moderator.text.clues import is_run

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from moderator.classifier.scorers import Float32s
-from moderator.text.arrays import Floats, Ints, run_starts
+from moderator.text.arrays import Float32s, Floats, Ints, run_starts
 
 Matrix = Any  # scipy.sparse.csr_array, which has no type stubs
 
@@ -66,7 +65,8 @@ def _minimise(function: Callable[[Float32s], tuple[float, Float32s]], point: Flo
             new_loss, new_gradient = function(point + direction)
             if new_loss <= loss + 1e-4 * slope:
                 break
-            direction, slope = direction / 2, slope / 2
+            direction *= 0.5
+            slope *= 0.5
         else:
             break
         change = new_gradient - gradient

@@ -23,7 +23,8 @@ class Curve(NamedTuple):
 
     @property
     def precision(self) -> Floats:
-        return np.divide(self.caught, self.caught + self.false_alarms)
+        precision: Floats = self.caught / (self.caught + self.false_alarms)
+        return precision
 
     @property
     def recall(self) -> Floats:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.classifier.formulas import logit, sigmoid
+from moderator.classifier.fitted import FittedScorer
+from moderator.classifier.formulas import Evidence, logit, sigmoid
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.scorers import Evidence, FittedScorer
 from moderator.text.arrays import Flags, Floats, Ints
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.design import Design, worth_a_weight
@@ -101,7 +101,8 @@ class WeightFit:
             )
 
     def _joined_with_prior(self, weights: _Weights) -> FittedScorer:
-        keys, fitted, counted = (column[weights.used] for column in (self.design.keys, weights.fitted, weights.counted))
+        used = weights.used
+        keys, fitted, counted = self.design.keys[used], weights.fitted[used], weights.counted[used]
         if prior := self.prior:
             keys, first = np.unique(np.append(keys, prior.table.keys[:-1]), return_index=True)
             fitted = np.append(fitted, prior.fitted[prior.rank])[first]

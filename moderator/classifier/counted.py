@@ -1,71 +1,16 @@
-"""From clues to Graham's and Robinson's scores, with counted or with fitted probabilities."""
+"""Graham's and Robinson's scores from counted probabilities."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moderator.classifier import formulas
-from moderator.classifier.counts import Holdings, Int32s
+from moderator.classifier.counts import Holdings
+from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Floats, Ints, leading, sorted_pairs
+from moderator.text.arrays import Floats, Int32s, Ints, leading, ranking, sorted_pairs
 from moderator.text.clues import Clues
-
-Float32s = NDArray[np.float32]
-
-
-class Evidence(NamedTuple):
-    """For each passage or post."""
-
-    graham: Floats  # as log-odds: Graham's ∏p / (∏p + ∏(1−p)) is the sigmoid of the sum of the clues' log-odds
-    robinson: Floats
-    # For explanations: what each occurrence of a clue added to the log-odds. Repeats share their clue's weight.
-    weights: Floats | None = None
-
-
-@dataclass(frozen=True)
-class FittedScorer:
-    """Clues are ranked by how extreme their counted log-odds are, so one sort removes repeats and finds the top."""
-
-    table: KeyTable
-    rank: Int32s  # by row of the table
-    fitted: Float32s  # log-odds, by rank
-    counted: Float32s  # log-odds, by rank
-    intercept: float
-
-    @classmethod
-    def of(cls, keys: Ints, fitted: Floats, counted: Floats, intercept: float) -> "FittedScorer":
-        order, rank = ranking(-np.abs(counted))
-        fitted32, counted32 = fitted[order].astype(np.float32), counted[order].astype(np.float32)
-        return cls(KeyTable.of(keys), rank, fitted32, counted32, intercept)
-
-    @cached_property
-    def _log_f(self) -> tuple[Floats, Floats]:
-        counted = self.counted.astype(np.float64)
-        log_f = np.log(formulas.sigmoid(counted))
-        return log_f, log_f - counted
-
-    def evidence(self, clues: Clues, size: int, recipe: Recipe, explain: bool = False) -> Evidence:
-        found, rows = self.table.find(clues.key)
-        owners, ranks = clues.owner.take(found), self.rank.take(rows)
-        evidence = self.ranked_evidence(owners, ranks, size, recipe)
-        if not explain:
-            return evidence
-        weights = np.zeros(len(clues.key))
-        weights[found] = self.fitted[ranks] / _repeats(owners, ranks)
-        return evidence._replace(weights=weights)
-
-    def ranked_evidence(self, owners: Ints, ranks: Int32s, size: int, recipe: Recipe) -> Evidence:
-        owner, rank = sorted_pairs(owners, ranks)
-        graham = formulas.totals_of(owner, self.fitted.take(rank).astype(np.float64), size) + self.intercept
-        if recipe.robinson.features:
-            top = leading(owner, recipe.robinson.features).nonzero()[0]
-            owner, rank = owner.take(top), rank.take(top)
-        log_f, log_not_f = self._log_f
-        return Evidence(graham, formulas.robinson(owner, log_f.take(rank), log_not_f.take(rank), size, recipe.robinson))
 
 
 @dataclass(frozen=True)
@@ -120,7 +65,7 @@ def count_classes(harmful: Int32s | Ints, harmless: Int32s | Ints) -> tuple[Int3
 def counted_evidence(
     owners: Ints, classes: Int32s, b: Floats, g: Floats, totals: tuple[float, float], size: int, recipe: Recipe
 ) -> tuple[Evidence, tuple[Ints, Ints, Floats]]:
-    """Scores from each owner's distinct clues, given by class; and the owner, class and log-odds of those that count."""
+    """Scores from each owner's distinct clues, given by class; and the owner, class and log-odds of those used."""
     rates = totals if recipe.probability == "rate" else None
     p = formulas.graham_probability(b, g, rates, recipe.graham)
     # Rounded, or 0.01 and 0.99 would not tie in their distance from 0.5.
@@ -140,16 +85,3 @@ def counted_evidence(
     log_f, log_not_f = np.log(f)[order].take(ranks), np.log1p(-f)[order].take(ranks)
     evidence = Evidence(graham, formulas.robinson(owner, log_f, log_not_f, size, recipe.robinson))
     return evidence, (owner, order.take(ranks), log_f - log_not_f) if recipe.decision == "robinson" else graham_part
-
-
-def ranking(*keys: Floats) -> tuple[Ints, Int32s]:
-    """The order by these keys, the last one first, and each item's place in it."""
-    order = np.lexsort(keys)
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(len(order))
-    return order, rank
-
-
-def _repeats(owners: Ints, items: Int32s) -> Ints:
-    _, group, sizes = np.unique(owners << 32 | items, return_inverse=True, return_counts=True)
-    return sizes[group]
