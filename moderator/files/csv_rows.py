@@ -153,7 +153,7 @@ class _Parser:
     def _add_ragged(self, block: TableBlock, row: list[str], number: int) -> None:
         width, reason = len(self._header.names), None
         if len(row) <= self._header.text or "".join(row[width:]).strip():
-            reason = f"it has {len(row)} cells and the header has {width}"
+            reason = f"it has {len(row)} cell{'s' * (len(row) > 1)} and the header has {width}"
             if len(row) > width:
                 reason += f"; a post that holds {self._layout.delimiter!r} must be in quotes"
         self._add(block, row, number, reason)

@@ -17,7 +17,6 @@ MAX_ROW_BYTES = 8_000_000
 TOO_LONG = f"the row is over the limit of {MAX_ROW_BYTES // 1_000_000} MB"
 UNDECODABLE = "its bytes do not decode; name the file's encoding with --encoding"
 _ENDLESS_LINE_BYTES = 256_000_000
-_ENCODINGS = ["utf_8", "cp932", "euc_jp", "iso2022_jp"]
 
 codecs.register_error("moderator.keep_invalid", lambda error: ("\udcff", error.end))
 
@@ -50,7 +49,10 @@ def as_detected(pieces: Iterator[Lines], usual: str) -> Iterator[Lines]:
 def _detect(data: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
+    # Forum posts look like noise to the library, so no reading is refused as too messy, and UTF-8 wins if it fits.
+    encodings = ["iso2022_jp"] if data.isascii() else ["utf_8", "cp932", "euc_jp"]
+    matches = from_bytes(data, cp_isolation=encodings, threshold=100.0, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     return match.encoding if match else None
 
 

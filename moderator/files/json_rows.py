@@ -185,7 +185,8 @@ def _without_surrogates(value: Any) -> Any:
         return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_without_surrogates(item) for item in value]
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+    # No store or output takes a lone surrogate. Scoring ignores this invisible stand-in, as it would the original.
+    return _SURROGATE.sub("\u2060", value) if isinstance(value, str) else value
 
 
 def _record(line: bytes) -> Record:

@@ -13,7 +13,6 @@ from moderator.files.decoding import TOO_LONG, Lines, as_declared, as_detected, 
 from moderator.files.json_rows import json_blocks, values_as_lines
 from moderator.files.line_rows import JSON_OBJECT, DatBlock, TextBlock
 from moderator.files.rows import Block, ReadOptions, Rows, Unreadable
-from moderator.files.sheet_rows import sheet_blocks
 from moderator.files.sources import Input, find_inputs, peek
 
 _SPREADSHEET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -73,6 +72,8 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
     name, kind = source.name, options.format or source.format
     head, chunks = peek(source.chunks(), _HEAD_BYTES)
     if kind == "xlsx" or head.startswith(_SPREADSHEET_MAGIC):
+        from moderator.files.sheet_rows import sheet_blocks
+
         yield from sheet_blocks(name, b"".join(chunks), options)
         return
     if head.startswith(_OTHER_MAGIC):

@@ -1,0 +1,113 @@
+"""Scoring a stream of posts: blocks in, encoded results out, in order."""
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import repeat
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from moderator.api import Moderator
+from moderator.classifier.results import VERDICTS, Scores
+from moderator.files.rows import Block, Id, Record, Rows
+from moderator.jobs.workers import ordered_map
+
+T = TypeVar("T")
+
+_JSON = msgspec.json.Encoder(decimal_format="number")
+
+
+class Tally(NamedTuple):
+    ok: int = 0
+    review: int = 0
+    harmful: int = 0
+    failed: int = 0
+    first_error: str | None = None
+
+    @property
+    def posts(self) -> int:
+        return self.ok + self.review + self.harmful + self.failed
+
+    def plus(self, later: "Tally") -> "Tally":
+        return Tally(
+            self.ok + later.ok,
+            self.review + later.review,
+            self.harmful + later.harmful,
+            self.failed + later.failed,
+            self.first_error or later.first_error,
+        )
+
+
+@dataclass(frozen=True)
+class Scorer(Generic[T]):
+    """All that is done to one block. It can be pickled, so it runs as well in a worker or on a cluster."""
+
+    model: Path
+    render: Callable[[Rows, Scores], T]
+    explain: bool = False
+
+    def __call__(self, block: Block) -> tuple[T, Tally]:
+        rows = block.parse()
+        scores = _loaded(self.model).score_batch(rows.texts, explain=self.explain)
+        errors = {position: f"{rows.place(position)}: {reason}" for position, reason in scores.errors.items()}
+        scores = replace(scores, errors=errors | rows.errors)
+        return self.render(rows, scores), _tally(scores)
+
+
+def score_blocks(
+    blocks: Iterable[Block], scorer: Scorer[T], jobs: int, live: bool = False
+) -> Generator[tuple[T, Tally], None, None]:
+    """Score on this machine. `live` says that the blocks come from a pipe, which may pause."""
+    _loaded(scorer.model)  # a damaged model is reported before any input is awaited
+    return ordered_map(scorer, blocks, jobs, live, fork=True)
+
+
+class _Plain(msgspec.Struct, gc=False, omit_defaults=True):
+    id: Id | None
+    verdict: str
+    score: float
+    graham: float
+    robinson: float
+    file: str | None = None
+
+
+def as_json_lines(rows: Rows, scores: Scores, name_file: bool = False) -> bytes:
+    file = {"file": rows.source} if name_file else {}
+    if scores.explanations is not None:
+        results = zip(rows.ids, scores.results(), strict=True)
+        return _JSON.encode_lines([{"id": id_, **result, **file} for id_, result in results])
+    verdicts = map(VERDICTS.__getitem__, scores.verdict.tolist())
+    numbers = scores.score.tolist(), scores.graham.tolist(), scores.robinson.tolist()
+    lines: list[object] = list(map(_Plain, rows.ids, verdicts, *numbers, repeat(file.get("file"))))
+    for position, message in scores.errors.items():
+        lines[position] = {"id": rows.ids[position], "error": message, **file}
+    return _JSON.encode_lines(lines)
+
+
+def as_table_part(rows: Rows, scores: Scores, kind: str, name_file: bool = False) -> bytes:
+    from moderator.files.table_writing import table_part
+
+    added = []
+    for result in scores.results():
+        cells: Record = {name: result.get(name) for name in ("verdict", "score", "graham", "robinson")}
+        if scores.explanations is not None:
+            cells["clues"] = ", ".join(f"{clue['text']} ({clue['weight']:+.2f})" for clue in result.get("clues", ()))
+        cells["error"] = result.get("error")
+        if name_file:
+            cells["file"] = rows.source
+        added.append(cells)
+    return table_part(kind, rows.records(), rows.texts, added)
+
+
+@lru_cache(maxsize=1)
+def _loaded(model: Path) -> Moderator:
+    return Moderator.load(model)
+
+
+def _tally(scores: Scores) -> Tally:
+    verdicts = scores.verdict.copy()
+    verdicts[list(scores.errors)] = -1
+    ok, review, harmful = (int((verdicts == verdict).sum()) for verdict in range(len(VERDICTS)))
+    return Tally(ok, review, harmful, len(scores.errors), scores.errors[min(scores.errors)] if scores.errors else None)

@@ -1,0 +1,133 @@
+"""Work on other processes, with results in the order of the input and a bound on how much is under way."""
+
+import multiprocessing
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from moderator.errors import ModeratorError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+T = TypeVar("T")
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+_SECONDS_WORTH_A_POOL = 0.1
+
+
+class Pending(Protocol[R_co]):
+    """A future, Python's or Dask's."""
+
+    def result(self) -> R_co: ...
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ordered_map(
+    function: Callable[[T], R], items: Iterable[T], jobs: int, live: bool = False, fork: bool = False
+) -> Generator[R, None, None]:
+    """`map(function, items)`, in this process at first, and on `jobs` workers once the work is seen to be long.
+
+    Close the generator if it is left unfinished. `live` is as in `in_order`, `fork` as in `process_pool`.
+    """
+    items = iter(items)
+    busy, worked, asked = 0.0, 0.0, time.perf_counter()
+    for item in items:
+        if live and time.perf_counter() - asked > worked:  # the input is slower than one process
+            busy = 0.0
+        if jobs > 1 and busy > _SECONDS_WORTH_A_POOL:
+            with process_pool(jobs, fork) as pool:
+                yield from in_order(lambda item: pool.submit(function, item), chain([item], items), 2 * jobs, live)
+            return
+        started = time.perf_counter()
+        result = function(item)
+        worked = time.perf_counter() - started
+        busy += worked
+        yield result
+        asked = time.perf_counter()
+
+
+def in_order(submit: Callable[[T], Pending[R]], items: Iterable[T], ahead: int, live: bool = False) -> Iterator[R]:
+    """Submit each item, about `ahead` before its result is taken, and yield the results in order.
+
+    With `live`, items are fetched on another thread, so that no result waits for an item that is slow to come.
+    """
+    futures = map(submit, items)
+    for future in (_fetched_on_a_thread if live else _fetched)(futures, ahead):
+        yield future.result()
+
+
+@contextmanager
+def process_pool(jobs: int, fork: bool = False) -> Iterator["Executor"]:
+    """Workers that leave Ctrl-C to this process, and end when it does, even if it is killed.
+
+    `fork` lets them start at once with what is loaded here. It is not safe after LIBSVM has trained (OpenMP hangs).
+    """
+    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+
+    can_fork = fork and sys.platform == "linux" and threading.active_count() == 1
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork" if can_fork else "spawn"), _start_worker)
+    try:
+        # Workers inherit the mask, so Ctrl-C cannot reach one that is still starting.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            for _ in range(jobs):
+                pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        yield pool
+    except BrokenExecutor:
+        raise ModeratorError("a worker process was killed; if memory ran out, try fewer --jobs") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _fetched(items: Iterator[T], ahead: int) -> Iterator[T]:
+    waiting: deque[T] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) > ahead:
+            yield waiting.popleft()
+    yield from waiting
+
+
+def _fetched_on_a_thread(items: Iterator[T], ahead: int) -> Iterator[T]:
+    waiting: queue.Queue[tuple[T] | Exception | None] = queue.Queue(ahead)
+
+    def fetch() -> None:
+        try:
+            for item in items:
+                waiting.put((item,))
+            waiting.put(None)
+        except Exception as error:
+            waiting.put(error)
+
+    threading.Thread(target=fetch, daemon=True).start()  # a daemon, as it may be waiting for input when we end
+    while (entry := waiting.get()) is not None:
+        if isinstance(entry, Exception):
+            raise entry
+        yield entry[0]
