@@ -1,5 +1,7 @@
 """Results as a table on a terminal, printed as they come."""
 
+import io
+import sys
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -33,6 +35,8 @@ def as_entries(rows: Rows, scores: Scores) -> list[Entry]:
 
 class ScoreTable:
     def __init__(self, name_files: bool, list_clues: bool) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal set to EUC-JP has no emoji
+            sys.stdout.reconfigure(errors="replace")
         self._console = Console()
         self._name_files, self._list_clues = name_files, list_clues
         self._source: str | None = None

@@ -49,17 +49,18 @@ LABEL = Role("label", ("label", "ラベル"))
 GROUP = Role("group", ("group",))
 
 _LABELS: dict[str, Label | None] = {
-    **dict.fromkeys(("1", "1.0", "true", "yes", "harmful", "有害", "ng"), Label.HARMFUL),
-    **dict.fromkeys(("0", "0.0", "false", "no", "harmless", "無害", "ok"), Label.HARMLESS),
+    **dict.fromkeys(("1", "true", "yes", "harmful", "有害", "ng"), Label.HARMFUL),
+    **dict.fromkeys(("0", "false", "no", "harmless", "無害", "ok"), Label.HARMLESS),
     **dict.fromkeys(("unsure", "?", "不明", "保留"), Label.UNSURE),
-    **dict.fromkeys(("", "none", "null")),
+    **dict.fromkeys(("", "none", "null", "nan", "n/a")),
 }
 
 
 def parse_label(value: object) -> Label | None:
+    name = fold(str(value))
     try:
-        return _LABELS[fold(str(value))]
-    except KeyError:
+        return _LABELS[name if name in _LABELS else repr(float(name)).removesuffix(".0")]
+    except (KeyError, ValueError):
         raise ValueError(
             f"unknown label {str(value)[:40]!r}; use 1/0, true/false, harmful/harmless, 有害/無害, NG/OK or unsure"
         ) from None

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from functools import cache, partial
 from itertools import chain
 from typing import Any
@@ -21,7 +21,7 @@ from moderator.files.rows import Id, ReadOptions, Record, Rows, Unreadable
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _ANY_VALUE = msgspec.json.Decoder(float_hook=Decimal)
-_NOT_DECODED = (ValueError, RecursionError)  # msgspec's errors and UnicodeDecodeError are ValueErrors
+_NOT_DECODED = (ValueError, RecursionError, InvalidOperation)  # msgspec's errors and UnicodeDecodeError are ValueErrors
 
 
 @dataclass(frozen=True)

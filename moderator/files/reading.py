@@ -13,7 +13,7 @@ from moderator.files.decoding import TOO_LONG, Lines, as_declared, as_detected, 
 from moderator.files.json_rows import json_blocks, values_as_lines
 from moderator.files.line_rows import JSON_OBJECT, DatBlock, TextBlock
 from moderator.files.rows import Block, ReadOptions, Rows, Unreadable
-from moderator.files.sources import Input, find_inputs, peek
+from moderator.files.sources import BLOCK_BYTES, Input, find_inputs, peek
 
 _SPREADSHEET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"SQLite format 3\0"
@@ -80,6 +80,8 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
         raise ModeratorError(f"{name} is not CSV, TSV, JSON, xlsx, text or dat, nor gzip of those")
     chunks, declared = as_declared(chunks, options.encoding)
     head, chunks = peek(chunks, _HEAD_BYTES)
+    if not declared and 2 * head.count(b"\n\0") > head.count(b"\n"):  # its kana would pass for harmless ASCII
+        raise ModeratorError(f"{name} looks like UTF-16 with no byte-order mark: add --encoding utf-16-le")
     if kind in (None, "json", "jsonl") and _JSON_DOCUMENT.match(head):
         yield from json_blocks(name, values_as_lines(chunks, options), options, unit="item")
         return
@@ -98,13 +100,34 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
     if kind in ("csv", "tsv"):
         yield from csv_blocks(name, pieces, options, "\t" if kind == "tsv" else ",")
         return
-    for piece in pieces:
+    for piece in pieces if source.is_live else _without_blank_end(pieces):
         if piece.data is None:
             yield piece
         elif kind == "dat":
             yield DatBlock(name, piece.first, piece.data)
         else:
             yield TextBlock(name, piece.first, piece.data, guessed=kind is None)
+
+
+def _without_blank_end(pieces: Iterator[Lines]) -> Iterator[Lines]:
+    """A blank line is an empty post, but editors leave some after the last one."""
+    blank = Lines(1, b"")  # held back until a post follows
+    for first, data in pieces:
+        held = blank.data or b""
+        if data and data.isspace() and len(held) < BLOCK_BYTES:
+            blank = Lines(blank.first, held + data)
+            continue
+        if held:
+            yield blank
+        if data is None:
+            yield Lines(first, None)
+            blank = Lines(first + 1, b"")
+        else:
+            end = data.index(b"\n", len(data.rstrip())) + 1
+            yield Lines(first, data[:end])
+            blank = Lines(first + data.count(b"\n", 0, end), data[end:])
+    if blank.first == 1 and blank.data:  # nothing else is there
+        yield blank
 
 
 def _guess_by_lines(head: bytes) -> str | None:

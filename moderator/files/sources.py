@@ -65,7 +65,8 @@ class Input:
         try:
             # Unbuffered, so that a read returns what a pipe holds now and does not wait for more.
             with open(self.path or sys.stdin.fileno(), "rb", buffering=0, closefd=self.path is not None) as file:
-                while chunk := file.read(BLOCK_BYTES):
+                # Without the wait, a pause on a non-blocking pipe would pass for the end.
+                while select.select([file], [], []) and (chunk := file.read(BLOCK_BYTES)):
                     while len(chunk) < BLOCK_BYTES and select.select([file], [], [], 0)[0]:
                         if not (more := file.read(BLOCK_BYTES - len(chunk))):
                             yield chunk

@@ -1,16 +1,17 @@
 """CSV, TSV and xlsx output: the input's columns, then ours."""
 
+import codecs
 import csv
 import datetime
 import io
 import pickle
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
@@ -21,22 +22,29 @@ from moderator.files.rows import Record
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_UNITS = 1_048_576, 16_384, 32_767
 _CUT_MARK = "…[cut: too long for a cell]"
 _EXACT_DIGITS = 15
+_DIALECTS = {"csv": "excel", "tsv": "excel-tab"}
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
-Row = list[Any]
+Row = Sequence[Any]
 
 
-def table_part(kind: str, records: Sequence[Record], texts: Sequence[str], added: Sequence[Record]) -> bytes:
-    """Some rows, ready for `table_writer`: each input record, with its post, and the cells that we add to it."""
-    theirs, ours = _names(records), _names(added)
-    cell = _sheet_cell if kind == "xlsx" else _csv_cell
-    rows = [
-        [cell(record.get(name), text) for name in theirs] + [cell(extra.get(name), text) for name in ours]
-        for record, text, extra in zip(records, texts, added, strict=True)
-    ]
-    return pickle.dumps((theirs, ours, pickle.dumps(rows)))
+class _Part(NamedTuple):
+    theirs: list[str]
+    ours: list[str]
+    content: bytes  # CSV text, or for xlsx the pickled rows
+
+
+def table_part(kind: str, records: Sequence[Record], texts: Sequence[str], added: Mapping[str, Row]) -> bytes:
+    """Some rows, ready for `table_writer`: the input's records, their posts, and the columns that we add."""
+    theirs = _names(records)
+    columns = [*([record.get(name) for record in records] for name in theirs), *added.values()]
+    if kind == "xlsx":
+        content = pickle.dumps(list(zip(*(map(_sheet_cell, column) for column in columns), strict=True)))
+    else:
+        content = _csv_bytes(kind, zip(*(_csv_column(column, texts) for column in columns), strict=True))
+    return pickle.dumps(_Part(theirs, list(added), content))
 
 
 @contextmanager
@@ -46,36 +54,35 @@ def table_writer(file: BinaryIO, kind: str, folder: Path | None) -> Iterator[Cal
     ours: dict[str, None] = {}
     sizes: list[int] = []
 
-    def write(part: bytes) -> None:
-        their_names, our_names, _ = pickle.loads(part)
-        theirs.update(dict.fromkeys(their_names))
-        ours.update(dict.fromkeys(our_names))
+    def write(data: bytes) -> None:
+        part: _Part = pickle.loads(data)
+        theirs.update(dict.fromkeys(part.theirs))
+        ours.update(dict.fromkeys(part.ours))
         if len(theirs) + len(ours) > _SHEET_COLUMNS:
             raise ModeratorError(f"the input has more columns than a spreadsheet's {_SHEET_COLUMNS:,}: write .jsonl")
-        sizes.append(spool.write(part))
+        sizes.append(spool.write(data))
 
-    def rows() -> Iterator[Row]:
-        spool.seek(0)
-        for size in sizes:
-            their_names, our_names, cells = pickle.loads(spool.read(size))
-            at = _positions(theirs, their_names, 0) + _positions(ours, our_names, len(their_names))
-            if at == list(range(len(at))):
-                yield from pickle.loads(cells)
-            else:
-                yield from ([None if i is None else row[i] for i in at] for row in pickle.loads(cells))
+    def under_header(part: _Part, rows: Iterable[Row]) -> Iterator[Row]:
+        at = _positions(theirs, part.theirs, 0) + _positions(ours, part.ours, len(part.theirs))
+        return ([None if position is None else row[position] for position in at] for row in rows)
 
     with tempfile.TemporaryFile(dir=folder) as spool:
         yield write
+        spool.seek(0)
+        parts: Iterator[_Part] = (pickle.loads(spool.read(size)) for size in sizes)
         header = [*theirs, *_apart_from(theirs, ours)]
         if kind == "xlsx":
-            _write_workbook(file, header, rows(), folder)
-        else:
-            # The byte-order mark is what makes Japanese Excel read UTF-8.
-            text = io.TextIOWrapper(file, "utf-8-sig", newline="")
-            writer = csv.writer(text, delimiter="\t" if kind == "tsv" else ",")
-            writer.writerow(_csv_cell(name, name) for name in header)
-            writer.writerows(rows())
-            text.detach()
+            rows = (row for part in parts for row in under_header(part, pickle.loads(part.content)))
+            _write_workbook(file, header, rows, folder)
+            return
+        # The byte-order mark is what makes Japanese Excel read UTF-8.
+        file.write(codecs.BOM_UTF8 + _csv_bytes(kind, [_csv_column(header, header)]))
+        for part in parts:
+            if (part.theirs, part.ours) == (list(theirs), list(ours)):
+                file.write(part.content)
+            else:
+                reader = csv.reader(io.StringIO(part.content.decode(), newline=""), _DIALECTS[kind])
+                file.write(_csv_bytes(kind, under_header(part, reader)))
 
 
 def _names(records: Iterable[Record]) -> list[str]:
@@ -95,14 +102,29 @@ def _apart_from(theirs: Iterable[str], ours: Iterable[str]) -> Iterator[str]:
         yield name
 
 
-def _csv_cell(value: object, post: str) -> object:
-    if isinstance(value, str):
-        is_formula = _FORMULA.match(value) and (value == post or not _NEGATIVE_NUMBER.fullmatch(value))
-        return f"'{value}" if is_formula else value
-    return _JSON.encode(value).decode() if isinstance(value, dict | list | bool) else value
+def _csv_bytes(kind: str, rows: Iterable[Row]) -> bytes:
+    text = io.StringIO(newline="")
+    csv.writer(text, _DIALECTS[kind]).writerows(rows)
+    return text.getvalue().encode()
 
 
-def _sheet_cell(value: object, _post: str) -> object:
+def _csv_column(values: Row, posts: Sequence[str]) -> Row:
+    kinds = set(map(type, values))
+    if kinds == {float}:  # many times faster than repr, with the same digits
+        return _JSON.encode(values).decode()[1:-1].split(",")
+    if kinds & {dict, list, bool}:
+        values = [_JSON.encode(value).decode() if isinstance(value, dict | list | bool) else value for value in values]
+    if str not in kinds:
+        return values
+    return [
+        f"'{value}"
+        if type(value) is str and _FORMULA.match(value) and (value == post or not _NEGATIVE_NUMBER.fullmatch(value))
+        else value
+        for value, post in zip(values, posts, strict=True)
+    ]
+
+
+def _sheet_cell(value: object) -> object:
     if isinstance(value, dict | list):
         value = _JSON.encode(value).decode()
     elif isinstance(value, int) and abs(value) >= 10**_EXACT_DIGITS:  # a spreadsheet would round it

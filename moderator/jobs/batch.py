@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import repeat
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
 from moderator.api import Moderator
 from moderator.classifier.results import VERDICTS, Scores
-from moderator.files.rows import Block, Id, Record, Rows
+from moderator.files.rows import Block, Id, Rows
 from moderator.jobs.workers import ordered_map
 
 T = TypeVar("T")
@@ -78,9 +78,7 @@ def as_json_lines(rows: Rows, scores: Scores, name_file: bool = False) -> bytes:
     if scores.explanations is not None:
         results = zip(rows.ids, scores.results(), strict=True)
         return _JSON.encode_lines([{"id": id_, **result, **file} for id_, result in results])
-    verdicts = map(VERDICTS.__getitem__, scores.verdict.tolist())
-    numbers = scores.score.tolist(), scores.graham.tolist(), scores.robinson.tolist()
-    lines: list[object] = list(map(_Plain, rows.ids, verdicts, *numbers, repeat(file.get("file"))))
+    lines: list[object] = list(map(_Plain, rows.ids, *_columns(scores).values(), repeat(file.get("file"))))
     for position, message in scores.errors.items():
         lines[position] = {"id": rows.ids[position], "error": message, **file}
     return _JSON.encode_lines(lines)
@@ -89,16 +87,26 @@ def as_json_lines(rows: Rows, scores: Scores, name_file: bool = False) -> bytes:
 def as_table_part(rows: Rows, scores: Scores, kind: str, name_file: bool = False) -> bytes:
     from moderator.files.table_writing import table_part
 
-    added = []
-    for result in scores.results():
-        cells: Record = {name: result.get(name) for name in ("verdict", "score", "graham", "robinson")}
-        if scores.explanations is not None:
-            cells["clues"] = ", ".join(f"{clue['text']} ({clue['weight']:+.2f})" for clue in result.get("clues", ()))
-        cells["error"] = result.get("error")
-        if name_file:
-            cells["file"] = rows.source
-        added.append(cells)
+    added = _columns(scores)
+    if scores.explanations is not None:
+        clues = (explanation.get("clues", ()) for explanation in scores.explanations)
+        added["clues"] = [", ".join(f"{clue['text']} ({clue['weight']:+.2f})" for clue in post) for post in clues]
+    for column in added.values():
+        for position in scores.errors:
+            column[position] = None
+    added["error"] = list(map(scores.errors.get, range(len(rows))))
+    if name_file:
+        added["file"] = [rows.source] * len(rows)
     return table_part(kind, rows.records(), rows.texts, added)
+
+
+def _columns(scores: Scores) -> dict[str, list[Any]]:
+    return {
+        "verdict": [VERDICTS[verdict] for verdict in scores.verdict.tolist()],
+        "score": scores.score.tolist(),
+        "graham": scores.graham.tolist(),
+        "robinson": scores.robinson.tolist(),
+    }
 
 
 @lru_cache(maxsize=1)

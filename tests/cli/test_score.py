@@ -132,6 +132,17 @@ def test_a_result_does_not_wait_for_the_next_line(first):
         assert json.loads(process.stdout.readline())["verdict"] == "ok"
 
 
+def test_a_pause_on_a_non_blocking_pipe_is_not_the_end():
+    source, sink = os.pipe()
+    os.set_blocking(source, False)
+    with started(stdin=source) as process, open(sink, "wb", buffering=0) as pipe:
+        for line in (1, 2):
+            pipe.write(b"hello\n")
+            assert json.loads(process.stdout.readline())["id"] == line
+            time.sleep(0.1)
+    os.close(source)
+
+
 def test_workers_give_the_same_results_and_hold_none_back(tmp_path):
     output = tmp_path / "out"
     with output.open("wb") as file, started("--jobs", 2, stdout=file) as process:

@@ -101,6 +101,7 @@ def test_posts_come_back_wherever_the_blocks_are_cut(tmp_path_factory, texts, bl
 def test_plain_text_has_a_post_on_every_line(read, ending):
     lines = ["[悲報] 雨", "", "hello,message", "{笑}"]
     assert read("p.txt", ending.join(lines)) == list(enumerate(lines, 1))
+    assert read("p.txt", ending.join([*lines, "", " ", ""])) == list(enumerate(lines, 1))
 
 
 @pytest.mark.parametrize("encoding", ["cp932", "euc_jp", "iso2022_jp", "utf-8"])
@@ -200,6 +201,7 @@ def test_a_row_of_the_wrong_width_is_not_scored_in_part(read):
         ("p.csv", "1,おはよう\n2,コメント\n3,おやすみ\n", "--no-header"),
         ("p.jsonl", '{"words": "a"}\n', "no text column among 'words'"),
         ("p.xlsx", "not a workbook", "not a spreadsheet"),
+        ("p.txt", "ばか\n".encode("utf-16-le"), "--encoding utf-16-le"),
         ("p.txt", "%PDF-1.7\n", "is not CSV"),
     ],
 )

@@ -17,7 +17,7 @@ def write_table(path, *parts):
     with open_output(path) as write:
         for records in parts:
             texts = [record.get("text", "") for record in records]
-            write(table_part(output_format(path), records, texts, [{"score": 0.5}] * len(records)))
+            write(table_part(output_format(path), records, texts, {"score": [0.5] * len(records)}))
 
 
 def csv_rows(path):
