@@ -1,0 +1,73 @@
+"""Posts, their labels and scores, and the dictionary, in SQLite, MariaDB or MySQL."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Self
+
+from moderator.config import Config, home
+from moderator.errors import ModeratorError
+from moderator.store.database import BusyError, Database
+from moderator.store.labels import Labels
+from moderator.store.posts import Posts, Saved
+from moderator.store.records import Batch, CountedPost, Entry, Post, StoredPost
+from moderator.store.schema import migrate
+
+__all__ = ["Batch", "BusyError", "CountedPost", "Entry", "Post", "Saved", "Store", "StoredPost", "connect"]
+
+
+def connect(url: str, read_only: bool = False) -> Database:
+    """Connect to `mysql://…`, `mariadb://…`, `sqlite:///PATH` or a plain path, leaving its tables as they are."""
+    if url.lower().startswith(("mysql://", "mariadb://")):
+        from moderator.store.mysql import MySQL
+
+        return MySQL(url, read_only)
+    path = url.removeprefix("sqlite:///")
+    # A mistyped address must not become a file's name, password and all.
+    if path == url and ("://" in url or (":" in url and "@" in url)):
+        raise ModeratorError("a database address must be mysql://USER:PASSWORD@HOST/DATABASE, or an SQLite file's path")
+    from moderator.store.sqlite import SQLite
+
+    return SQLite(Path(path).expanduser(), read_only)
+
+
+def _default_url() -> str:
+    if url := os.environ.get("MODERATOR_DB"):
+        return url
+    url = Config.load().get("db", str, "store.sqlite")
+    # A path in config.toml must mean the same from any working folder.
+    return url if ":" in url else str(home() / Path(url).expanduser())
+
+
+class Store:
+    """One connection to the store: give each thread its own."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.name = db.name
+        self.labels = Labels(db)
+        self.posts = Posts(db, self.labels)
+
+    @classmethod
+    def open(cls, url: str | None = None) -> Self:
+        """Open `url`, or else MODERATOR_DB, `db` in config.toml, or the SQLite file in the home folder."""
+        db = connect(url or _default_url())
+        try:
+            migrate(db)
+        except BaseException:
+            db.close()
+            raise
+        return cls(db)
+
+    def run_lock(self, wait: bool = False) -> AbstractContextManager[None]:
+        """Keep other runs out until the block ends or this process dies. Raises BusyError unless `wait`."""
+        return self.db.lock("run", wait)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,124 @@
+"""What the store needs of an SQL database. Statements take `?` placeholders, and text travels as bytes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, TypeVar
+
+from moderator.errors import ModeratorError
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+_VALUES_PER_LIST = 2000
+
+
+class BusyError(ModeratorError):
+    """Another process holds the lock."""
+
+
+def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+class Database(ABC):
+    """One connection, for one thread at a time. Every failure is a ModeratorError that names the database."""
+
+    name: str  # safe to show: it holds no password
+
+    def __init__(self) -> None:
+        self._in_transaction = False
+        self._locks: set[str] = set()
+
+    @abstractmethod
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        """Run one statement, and return its rows if it has any."""
+
+    @abstractmethod
+    def run_many(self, sql: str, rows: Sequence[Row]) -> None: ...
+
+    @abstractmethod
+    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
+        """Like `query`, but quick with many thousands of values."""
+
+    @abstractmethod
+    def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
+        """The end of an INSERT that adds to `columns` where `key` is there already."""
+
+    @abstractmethod
+    def has_table(self, table: str) -> bool: ...
+
+    @abstractmethod
+    def define(self, statement: str) -> None:
+        """Run one statement of a migration."""
+
+    @abstractmethod
+    def create_like(self, table: str, original: str) -> None: ...
+
+    @abstractmethod
+    def rename(self, tables: Mapping[str, str]) -> None:
+        """Rename tables in order, all or none."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Leave nothing of deleted rows in the database's files, as far as a client can."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _begin(self, write: bool) -> None: ...
+
+    @abstractmethod
+    def _hold(self, lock: str, wait: bool) -> AbstractContextManager[bool]: ...
+
+    def among(self, sql: str, members: Iterable[object], before: Sequence[object] = ()) -> list[Row]:
+        """Run `sql`, whose last values are an `IN (...)`, over any number of members."""
+        rows = []
+        for chunk in chunks(list(members), _VALUES_PER_LIST):
+            rows += self.query(sql.replace("(...)", f"({','.join('?' * len(chunk))})"), [*before, *chunk])
+        return rows
+
+    def insert(self, table: str, columns: str, rows: Sequence[Row], verb: str = "INSERT") -> None:
+        if rows:
+            self.run_many(f"{verb} INTO {table} ({columns}) VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Write all or nothing. Writers take turns, so what one reads stays true until it commits. May be nested."""
+        return self._transaction(write=True)
+
+    def snapshot(self) -> AbstractContextManager[None]:
+        """Read the store as it is at one moment, without holding up writers."""
+        return self._transaction(write=False)
+
+    @contextmanager
+    def _transaction(self, write: bool) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        try:
+            self._begin(write)
+            self._in_transaction = True
+            yield
+            self.query("COMMIT")
+        except BaseException:
+            with suppress(ModeratorError):  # a full disk or a lost connection has rolled back already
+                self.query("ROLLBACK")
+            raise
+        finally:
+            self._in_transaction = False
+
+    @contextmanager
+    def lock(self, name: str, wait: bool) -> Iterator[None]:
+        """Hold a lock that dies with this process. May be nested."""
+        if name in self._locks:
+            yield
+            return
+        with self._hold(name, wait) as held:
+            if not held:
+                raise BusyError(f"another {name} is in progress on {self.name}")
+            self._locks.add(name)
+            try:
+                yield
+            finally:
+                self._locks.remove(name)

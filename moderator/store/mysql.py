@@ -1,0 +1,148 @@
+"""The store's database on a MySQL or MariaDB server."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+import mysql.connector
+
+from moderator.errors import ModeratorError
+from moderator.store.database import Database, Row
+
+# The password runs to the last @, so that one with an unescaped / # or @ is never taken for a host and shown.
+_ADDRESS = re.compile(
+    r"\w+://(?:(?P<user>[^:@/]*)(?::(?P<password>.*))?@)?(?P<host>[\w.-]*|\[[0-9a-fA-F:]+\])(?::(?P<port>\d{1,5}))?"
+    r"/(?P<database>[^/?@]+)(?:\?(?P<options>[^@]*))?",
+    re.DOTALL,
+)
+_SESSION = (
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+    # The run lock lives on a connection that is idle while a model trains.
+    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', wait_timeout = 86400,"
+    " innodb_lock_wait_timeout = 300, group_concat_max_len = 16000000",
+)
+_BYTES_PER_STATEMENT = 1_000_000  # escaping can double it, and a server may accept as little as 4 MB
+_IDLE_SECONDS = 5
+_A_DAY = 86400
+
+
+def _arguments(url: str) -> dict[str, Any]:
+    address = _ADDRESS.fullmatch(url)
+    if not address:
+        raise ModeratorError("the database address must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE")
+    options: dict[str, Any] = dict(parse_qsl(address["options"] or ""))
+    if options.keys() - {"unix_socket", "ssl_ca"}:
+        raise ModeratorError("the database address can take only the options unix_socket and ssl_ca")
+    if "ssl_ca" in options:
+        options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
+    return options | {
+        "user": unquote(address["user"] or ""),
+        "password": unquote(address["password"] or ""),
+        "host": address["host"].strip("[]") or "localhost",
+        "port": int(address["port"] or 3306),
+        "database": unquote(address["database"]),
+    }
+
+
+class MySQL(Database):
+    def __init__(self, url: str, read_only: bool = False) -> None:
+        super().__init__()
+        self._arguments = _arguments(url)
+        self.name = "mysql://{user}@{host}:{port}/{database}".format_map(self._arguments)
+        self._read_only = read_only
+        self._connect()
+
+    def _connect(self) -> None:
+        self._used = 0.0
+        with self._reporting():
+            # The connector's default collation is one that MariaDB lacks.
+            self._connection = mysql.connector.connect(
+                **self._arguments, autocommit=True, charset="utf8mb4", collation="utf8mb4_bin"
+            )
+            self._cursor: Any = self._connection.cursor()
+            for statement in _SESSION:
+                self._cursor.execute(statement)
+            if self._read_only:
+                self._cursor.execute("SET SESSION TRANSACTION READ ONLY")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except mysql.connector.Error as error:
+            self._used = 0.0
+            raise ModeratorError(f"{self.name}: {error.msg}") from None
+        self._used = time.monotonic()
+
+    def _revive(self) -> None:
+        """Replace a lost connection, unless a transaction or a lock went with it."""
+        suspect = time.monotonic() - self._used > _IDLE_SECONDS
+        if suspect and not self._in_transaction and not self._locks and not self._connection.is_connected():
+            self._connect()
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        self._revive()
+        with self._reporting():
+            self._cursor.execute(sql.replace("?", "%s") if values else sql, tuple(values))
+            rows: list[Row] = self._cursor.fetchall() if self._cursor.description else []
+        return rows
+
+    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        self._revive()
+        sql = sql.replace("?", "%s")
+        start = size = 0
+        with self._reporting():
+            for end, row in enumerate(rows, 1):
+                size += sum([len(value) if isinstance(value, bytes) else 20 for value in row])
+                if size > _BYTES_PER_STATEMENT or end == len(rows):
+                    # The connector joins the rows of an INSERT, and only of an INSERT, into one statement.
+                    self._cursor.executemany(sql, rows[start:end])
+                    start, size = end, 0
+
+    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
+        self.query(sql.replace("?", "%d") % tuple(values))
+
+    def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
+        return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = {c} + VALUES({c})" for c in columns)
+
+    def has_table(self, table: str) -> bool:
+        sql = "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?"
+        return bool(self.query(sql, [table]))
+
+    def define(self, statement: str) -> None:
+        self.query(statement)
+
+    def create_like(self, table: str, original: str) -> None:
+        self.query(f"CREATE TABLE {table} LIKE {original}")
+
+    def rename(self, tables: Mapping[str, str]) -> None:
+        self.query("RENAME TABLE " + ", ".join(f"{old} TO {new}" for old, new in tables.items()))
+
+    def scrub(self) -> None:
+        """The server's files and logs are its administrator's to purge."""
+
+    def close(self) -> None:
+        with suppress(mysql.connector.Error):
+            self._connection.close()
+
+    def _begin(self, write: bool) -> None:
+        self.query("START TRANSACTION" if write else "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+        self._in_transaction = True
+        if write:
+            # The transaction's view of the data is fixed by its first plain read, which comes after this wait.
+            self.query("SELECT version FROM moderator_store FOR UPDATE")
+
+    @contextmanager
+    def _hold(self, lock: str, wait: bool) -> Iterator[bool]:
+        # Locks belong to the whole server, and their names are short.
+        name = f"moderator-{lock}-{hashlib.sha256(self._arguments['database'].encode()).hexdigest()[:24]}"
+        held = self.query("SELECT GET_LOCK(?, ?)", [name, _A_DAY if wait else 0]) == [(1,)]
+        try:
+            yield held
+        finally:
+            with suppress(ModeratorError):
+                self.query("SELECT RELEASE_LOCK(?)", [name])

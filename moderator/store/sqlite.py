@@ -1,0 +1,102 @@
+"""The store's database as an SQLite file."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from moderator.errors import ModeratorError
+from moderator.store.database import Database, Row
+
+_PATIENCE_SECONDS = 300
+
+
+class SQLite(Database):
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        super().__init__()
+        self.name = str(path)
+        self._path = path.resolve()
+        with self._reporting():
+            if not read_only and not self._path.exists():
+                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
+            address = f"{self._path.as_uri()}?mode={'ro' if read_only else 'rw'}"
+            self._connection = sqlite3.connect(
+                address, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
+        self._turnstile = self._file_lock("turn")
+        self.query("PRAGMA cache_size = -131072")
+        if not read_only and self.query("PRAGMA journal_mode") != [("wal",)]:
+            with self._reporting(), self._turnstile:  # this switch fails, rather than waits, if two try it at once
+                self.query("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise ModeratorError(f"{self.name}: {error}") from error
+
+    def _file_lock(self, name: str) -> FileLock:
+        return FileLock(f"{self._path}-{name}.lock", mode=0o600, thread_local=False)
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
+        with self._reporting():
+            return self._connection.execute(sql, values).fetchall()
+
+    def run_many(self, sql: str, rows: Sequence[Row]) -> None:
+        with self._reporting():
+            self._connection.executemany(sql, rows)
+
+    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
+        self.query(sql, values)
+
+    def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
+        return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = {c} + excluded.{c}" for c in columns)
+
+    def has_table(self, table: str) -> bool:
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", [table]))
+
+    def define(self, statement: str) -> None:
+        # Only this spelling makes the key the row's address, with no second tree.
+        self.query(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))
+
+    def create_like(self, table: str, original: str) -> None:
+        [(definition,)] = self.query("SELECT sql FROM sqlite_master WHERE name = ?", [original])
+        with self.transaction():
+            self.query(definition.replace(original, table, 1))
+
+    def rename(self, tables: Mapping[str, str]) -> None:
+        with self.transaction():
+            for old, new in tables.items():
+                self.query(f"ALTER TABLE {old} RENAME TO {new}")
+
+    def scrub(self) -> None:
+        with self._reporting(), self._turnstile:
+            self.query("VACUUM")
+            [(busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        if busy:
+            raise ModeratorError(f"{self.name} is being read, so deleted text is still in its log: try again")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _begin(self, write: bool) -> None:
+        if not write:
+            self.query("BEGIN")
+            return
+        # SQLite's waiting writers only poll, so a long job could win every time. Whoever waits holds the turnstile.
+        with self._reporting(), self._turnstile.acquire(_PATIENCE_SECONDS, poll_interval=0.005):
+            self.query("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _hold(self, lock: str, wait: bool) -> Iterator[bool]:
+        try:
+            held = self._file_lock(lock).acquire(blocking=wait)
+        except Timeout:
+            yield False
+        else:
+            with held:
+                yield True
