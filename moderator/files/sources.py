@@ -82,6 +82,8 @@ def find_inputs(paths: Iterable[str | Path]) -> list[Input]:
     inputs = []
     for path in map(Path, list(paths) or ["-"]):
         if str(path) == "-":
+            if sys.stdin is None:
+                raise ModeratorError("standard input is closed: name a file to read")
             inputs.append(Input(None))
         elif path.is_dir():
             if not (found := sorted(_files_under(path))):

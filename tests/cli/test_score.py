@@ -135,7 +135,7 @@ def test_a_result_does_not_wait_for_the_next_line(first):
 def test_a_pause_on_a_non_blocking_pipe_is_not_the_end():
     source, sink = os.pipe()
     os.set_blocking(source, False)
-    with started(stdin=source) as process, open(sink, "wb", buffering=0) as pipe:
+    with started(stdin=source) as process, os.fdopen(sink, "wb", buffering=0) as pipe:
         for line in (1, 2):
             pipe.write(b"hello\n")
             assert json.loads(process.stdout.readline())["id"] == line

@@ -54,7 +54,7 @@ def command(
 
     # Unwinding removes the half-written output.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    output = None if str(output) == "-" else output
+    output = None if str(output) in ("-", "/dev/stdout") else output
     inputs = find_inputs(files)
     check_output(output, inputs, force)
     on_terminal = output is None and sys.stdout.isatty()
