@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from moderator.classifier import formulas
+from moderator.classifier.chi2 import chi2_selected
 from moderator.classifier.counts import Holdings
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
@@ -66,6 +67,8 @@ def counted_evidence(
     owners: Ints, classes: Int32s, b: Floats, g: Floats, totals: tuple[float, float], size: int, recipe: Recipe
 ) -> tuple[Evidence, tuple[Ints, Ints, Floats]]:
     """Scores from each owner's distinct clues, given by class; and the owner, class and log-odds of those used."""
+    if recipe.chi2.features:
+        owners, classes = chi2_selected(owners, classes, b, g, totals, recipe.chi2.features)
     rates = totals if recipe.probability == "rate" else None
     p = formulas.graham_probability(b, g, rates, recipe.graham)
     # Rounded, or 0.01 and 0.99 would not tie in their distance from 0.5.
@@ -77,6 +80,7 @@ def counted_evidence(
     graham = formulas.totals_of(owner[top], graham_part[2], size)
 
     f = formulas.robinson_probability(b, g, rates, recipe.robinson)
+    # Otherwise Graham's order serves, as any order that does not depend on the batch would.
     if recipe.robinson.features:
         order, rank = ranking(f, -(b + g), -np.abs(f - 0.5).round(12))
         owner, ranks = sorted_pairs(owners, rank.take(classes), distinct=False)

@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from moderator.classifier.counted import CountedScorer
 from moderator.classifier.decisions import Decision
 from moderator.classifier.fitted import FittedScorer
+from moderator.classifier.formulas import sigmoid
 from moderator.classifier.recipes import Recipe
-from moderator.text.arrays import Ints
+from moderator.classifier.tf_idf import TfIdfScorer
+from moderator.text.arrays import Floats, Ints
 from moderator.text.lexicon import Lexicon
 
-Scorer = FittedScorer | CountedScorer
+Scorer = FittedScorer | CountedScorer | TfIdfScorer
 
 
 @dataclass(frozen=True)
@@ -39,3 +43,7 @@ class Model:
     screen: Screen | None
     trained_on: Ints  # sorted hashes of the normalised texts that it, or its prior, learnt from
     posts: Ints  # its own harmful, harmless and unsure training posts
+
+    def probabilities(self, graham: Floats, robinson: Floats) -> tuple[Floats, Floats]:
+        """Graham's and Robinson's, as results give them. Where neither method is used, both stay at 0.5."""
+        return sigmoid(np.zeros(len(graham)) if isinstance(self.scorer, TfIdfScorer) else graham), robinson

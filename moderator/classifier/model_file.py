@@ -23,6 +23,7 @@ from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
+from moderator.classifier.tf_idf import TfIdfScorer, Vocabulary
 from moderator.errors import ModeratorError
 from moderator.text.lexicon import Lexicon
 
@@ -41,6 +42,8 @@ _PARTS = {
         KeyTable,
         FittedScorer,
         CountedScorer,
+        TfIdfScorer,
+        Vocabulary,
         SupportVectors,
         SvmDecision,
         GridDecision,

@@ -1,6 +1,8 @@
 """Recipes: which clues, how a clue gets its probability, how clues combine, and how the result is decided."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -9,17 +11,20 @@ from moderator.errors import ModeratorError
 from moderator.resources import MODELS
 from moderator.text.clues import ClueSettings
 
-Positive = Annotated[float, msgspec.Meta(gt=0)]
-NotNegative = Annotated[float, msgspec.Meta(ge=0)]
-Between = Annotated[float, msgspec.Meta(gt=0, lt=1)]
-Count = Annotated[int, msgspec.Meta(ge=1)]
+FORMAT_VERSION = 1  # of users' recipe files
+
+# Within these bounds no clue's probability rounds to 0 or 1, and no logarithm is infinite.
+Positive = Annotated[float, msgspec.Meta(ge=1e-5, le=1e6)]
+NotNegative = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+Between = Annotated[float, msgspec.Meta(ge=0.001, le=0.999)]
+Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 
 
 class Graham(Section, frozen=True):
     bias: Positive = 2.0
     threshold: Positive = 5.0
     assumed: Between = 0.4
-    cutoff: Annotated[float, msgspec.Meta(gt=0, lt=0.5)] = 0.01
+    cutoff: Annotated[float, msgspec.Meta(ge=1e-12, lt=0.5)] = 0.01
     features: Count = 15
 
 
@@ -53,16 +58,30 @@ class Fit(Section, frozen=True):
     screen: Annotated[int, msgspec.Meta(ge=0)] = 2  # the longest run of characters in the screen; 0 for none
 
 
+class Chi2(Section, frozen=True):
+    features: Count | None = None  # keep this many of each post's clues, those of highest χ²; all, unless given
+
+
+class TfIdf(Section, frozen=True):
+    least_seen: Count = 3  # a word seen fewer times in training is no feature
+
+
 class Recipe(Section, frozen=True):
     name: str
     clues: ClueSettings
-    # rate: from b/B and g/G. share: b/n. fitted: by logistic regression.
-    probability: Literal["rate", "share", "fitted"] = "rate"
+    # rate: from b/B and g/G. share: b/n. fitted: by logistic regression. tf-idf: none, the SVM sees the words.
+    probability: Literal["rate", "share", "fitted", "tf-idf"] = "rate"
     decision: Literal["svm", "graham", "robinson"] = "svm"
     graham: Graham = Graham()
     robinson: Robinson = Robinson()
     svm: Svm = Svm()
     fit: Fit = Fit()
+    chi2: Chi2 = Chi2()
+    tf_idf: TfIdf = TfIdf()
+
+    @property
+    def is_counted(self) -> bool:
+        return self.probability in ("rate", "share")
 
     @property
     def length_allowance(self) -> float | None:
@@ -73,7 +92,78 @@ def recipe_names() -> list[str]:
     return sorted(path.stem for path in (MODELS / "recipes").glob("*.toml"))
 
 
-def load_recipe(name: str) -> Recipe:
-    if name not in recipe_names():
-        raise ModeratorError(f"there is no recipe {name!r}; choose from {', '.join(recipe_names())}")
-    return msgspec.convert({"name": name, **read_toml(MODELS / "recipes" / f"{name}.toml")}, Recipe)
+def load_recipe(name_or_path: str) -> Recipe:
+    """One of ours by name, or a user's TOML file, which overrides the one that its `base` names."""
+    settings = recipe_settings(name_or_path)
+    base = settings.pop("base")
+    try:
+        own = read_toml(MODELS / "recipes" / f"{base}.toml")
+        recipe = overridden(msgspec.convert({"name": Path(name_or_path).name, **own}, Recipe), settings)
+    except msgspec.ValidationError as error:
+        raise ModeratorError(f"{name_or_path}: {str(error).replace('`$.', '`')}") from None
+    if fault := _fault(recipe) or _idle_setting(recipe, settings):
+        raise ModeratorError(f"{name_or_path}: {fault}")
+    return recipe
+
+
+def recipe_settings(name_or_path: str) -> dict[str, Any]:
+    """The `base` of a recipe, and whatever its user's file changes."""
+    names = recipe_names()
+    if name_or_path in names:
+        return {"base": name_or_path}
+    path = Path(name_or_path)
+    if path.suffix != ".toml" and not path.is_file():
+        raise ModeratorError(f"there is no recipe {name_or_path!r}; give a TOML file or one of {', '.join(names)}")
+    settings = {"base": "default", **read_toml(path)}
+    if (version := settings.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise ModeratorError(
+            f"{path} has version {version!r}, and this release reads {FORMAT_VERSION}: upgrade moderator"
+        )
+    if settings["base"] not in names:
+        raise ModeratorError(f"{path}: base must be one of {', '.join(names)}")
+    return settings
+
+
+def overridden(recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
+    """A table in `settings` changes only the keys that it names."""
+    return msgspec.convert(merged(msgspec.to_builtins(recipe), settings), Recipe)
+
+
+def merged(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(settings)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(result.get(key), dict)
+        result[key] = result[key] | value if both_tables else value
+    return result
+
+
+def _fault(recipe: Recipe) -> str | None:
+    """Why these settings cannot work together."""
+    clues, kind = recipe.clues, f'probability = "{recipe.probability}"'
+    if not (clues.words or clues.all_pairs or clues.pair_window or clues.characters):
+        return "there are no clues: set words, all_pairs, pair_window or characters in [clues]"
+    if not recipe.is_counted and recipe.decision != "svm":
+        return f'{kind} works only with decision = "svm"'
+    if recipe.probability != "fitted" and (clues.stop_words or clues.passage):
+        return f"{kind} cannot use stop_words or passage in [clues]: choose a base that has neither, such as paper"
+    if recipe.probability == "fitted" and recipe.robinson.combine == "fisher":
+        return f'{kind} cannot use combine = "fisher", whose scores of 0 and 1 have no log-odds'
+    return None
+
+
+def _idle_setting(recipe: Recipe, settings: Mapping[str, Any]) -> str | None:
+    """A setting that would change nothing is a mistake, as a misspelt one is."""
+    used = {
+        "graham": recipe.is_counted,
+        "chi2": recipe.is_counted,
+        "robinson": recipe.probability != "tf-idf",
+        "robinson.robs": recipe.is_counted,
+        "robinson.robx": recipe.is_counted,
+        "svm": recipe.decision == "svm",
+        "fit": recipe.probability == "fitted",
+        "tf_idf": recipe.probability == "tf-idf",
+    }
+    given = [*settings, *(f"robinson.{key}" for key in settings.get("robinson", ()))]
+    if idle := [key for key in given if not used.get(key, True)]:
+        return f'{idle[0]} has no effect with probability = "{recipe.probability}" and decision = "{recipe.decision}"'
+    return None

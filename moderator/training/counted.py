@@ -1,6 +1,6 @@
 """Training with counted probabilities, as both papers do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from moderator.classifier.counts import Counts, count_posts
 from moderator.classifier.decisions import Decision, SingleDecision, SvmDecision
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.model import Model
-from moderator.classifier.recipes import Recipe
+from moderator.classifier.recipes import Recipe, Svm
 from moderator.post import Label
-from moderator.text.arrays import Floats, Ints
-from moderator.text.clues import Clues, batches, reader_for
-from moderator.training.corpus import FOLDS, Corpus
+from moderator.text.arrays import Flags, Floats, Ints
+from moderator.text.clues import Clues, ClueSettings, batches, reader_for
+from moderator.training.corpus import Corpus
 from moderator.training.svm import choose_thresholds, fit_sigmoid, fit_svm, svm_sample
 
 
@@ -38,11 +38,8 @@ def train_counted(
     progress("Training the SVM")
     decision: Decision
     if recipe.decision == "svm":
-        x, margins = sigmoid(graham), np.empty(len(sample))
-        for fold in range(FOLDS):
-            held = corpus.folds[sample] == fold
-            svm = fit_svm(x[~held], robinson[~held], harmful[~held], recipe.svm)
-            margins[held] = svm.margin(x[held], robinson[held])
+        x = sigmoid(graham)
+        margins = cross_fitted_margins(x, robinson, harmful, corpus.folds[sample], recipe.svm)
         slope, offset = fit_sigmoid(margins, harmful)
         decision = SvmDecision(fit_svm(x, robinson, harmful, recipe.svm), slope, offset)
         scores = sigmoid(slope * margins + offset)
@@ -59,22 +56,36 @@ def train_counted(
     return model, cross_fitted[0], cross_fitted[1], cross_fitted[2]
 
 
+def cross_fitted_margins(x: Floats, y: Floats, harmful: Flags, folds: Ints, settings: Svm) -> Floats:
+    """Each post's margin under an SVM that was trained without its fold."""
+    margins = np.empty(len(x))
+    for fold in np.unique(folds):
+        held = folds == fold
+        margins[held] = fit_svm(x[~held], y[~held], harmful[~held], settings).margin(x[held], y[held])
+    return margins
+
+
 def left_out_evidence(corpus: Corpus, sample: Ints, scorer: CountedScorer, recipe: Recipe) -> tuple[Floats, Floats]:
     """Each sampled post's two scores, had it and its copies not been counted."""
     _, text = np.unique(corpus.hashes, return_inverse=True)
     copies = np.array([np.bincount(text, label)[text[sample]] for label in (corpus.harmful, corpus.harmless)], np.int64)
-    reader = reader_for(recipe.clues)
     graham, robinson = np.empty((2, len(sample)))
     # Posts with the same numbers of copies leave the same totals behind.
     for harmful, harmless in np.unique(copies, axis=1).T.tolist():
         alike = ((copies[0] == harmful) & (copies[1] == harmless)).nonzero()[0]
         totals = max(scorer.harmful_posts - harmful, 1), max(scorer.harmless_posts - harmless, 1)
         b, g = (scorer.harmful - harmful).clip(0).astype(float), (scorer.harmless - harmless).clip(0).astype(float)
-        for start, texts, _ in batches([corpus.texts[post] for post in sample[alike]], recipe.clues):
-            passages = reader.passages(texts)
-            clues, _ = reader.clues(passages)
-            owner, classes = scorer.distinct_classes(Clues(passages.post[clues.owner], clues.key), recipe)
-            evidence, _ = counted_evidence(owner, classes, b, g, totals, len(texts), recipe)
-            rows = alike[start : start + len(texts)]
+        for start, size, clues in post_clues([corpus.texts[post] for post in sample[alike]], recipe.clues):
+            evidence, _ = counted_evidence(*scorer.distinct_classes(clues, recipe), b, g, totals, size, recipe)
+            rows = alike[start : start + size]
             graham[rows], robinson[rows] = evidence.graham, evidence.robinson
     return graham, robinson
+
+
+def post_clues(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, int, Clues]]:
+    """For each batch: where it starts, its size, and its clues, owned by its posts rather than their passages."""
+    reader = reader_for(settings)
+    for start, batch, _ in batches(texts, settings):
+        passages = reader.passages(batch)
+        clues, _ = reader.clues(passages)
+        yield start, len(batch), Clues(passages.post[clues.owner], clues.key)

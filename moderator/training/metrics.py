@@ -37,6 +37,12 @@ class Curve(NamedTuple):
         return f1
 
     @property
+    def bayes_errors(self) -> Floats:
+        """The miss rate plus the false-alarm rate."""
+        errors: Floats = 1 - self.recall + self.false_alarms / max(self.false_alarms[-1], 1)
+        return errors
+
+    @property
     def average_precision(self) -> float:
         return float((np.diff(self.recall, prepend=0) * self.precision).sum())
 

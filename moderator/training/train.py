@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.classifier.counts import Counts, add_counts, count_posts
-from moderator.classifier.formulas import sigmoid
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
 from moderator.classifier.recipes import Recipe
@@ -18,6 +17,7 @@ from moderator.text.arrays import Floats
 from moderator.training.corpus import FOLDS, MIN_POSTS, Corpus, text_hashes
 from moderator.training.counted import train_counted
 from moderator.training.fitted import MAX_ORDINARY_RATE, train_fitted
+from moderator.training.tf_idf import train_tf_idf
 
 _BACKGROUND_WEIGHT = 0.3
 
@@ -25,7 +25,7 @@ _BACKGROUND_WEIGHT = 0.3
 class Trained(NamedTuple):
     """A model, and what each example scores when it takes no part in the training.
 
-    The numbers are in the examples' order. Counted recipes give NaN for examples outside the SVM's sample.
+    The numbers are in the examples' order. Unless fitted, examples outside the SVM's sample score NaN.
     """
 
     model: Model
@@ -47,14 +47,16 @@ def train(
     if counts is not None and weak:
         counts = add_counts([counts, count_posts([e.text for e in weak], [e.label for e in weak], recipe.clues)])
     corpus = Corpus.of([*examples, *weak])
-    _check_size(corpus)
+    check_size(corpus)
     if recipe.probability == "fitted":
         trained = train_fitted(corpus, corpus.given_at >= len(examples), recipe, prior, counts, progress)
+    elif recipe.probability == "tf-idf":
+        trained = train_tf_idf(corpus, recipe, progress)
     else:
         trained = train_counted(corpus, recipe, counts, progress)
     model, score, graham, robinson = trained
     given = corpus.given_at.argsort()[: len(examples)]
-    return Trained(model, score[given], sigmoid(graham[given]), robinson[given])
+    return Trained(model, score[given], *model.probabilities(graham[given], robinson[given]))
 
 
 def bundled_prior(recipe: Recipe) -> Model | None:
@@ -84,7 +86,7 @@ def _weak_examples(background: Sequence[str], examples: Sequence[Example], prior
     ]
 
 
-def _check_size(corpus: Corpus) -> None:
+def check_size(corpus: Corpus) -> None:
     harmful, harmless = corpus.distinct(corpus.harmful), corpus.distinct(corpus.harmless)
     if min(harmful, harmless) < MIN_POSTS:
         hint = " Ordinary unlabelled posts (--background FILE) can stand in for harmless ones."
