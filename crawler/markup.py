@@ -23,10 +23,15 @@ def html_to_text(fragment: str) -> str:
     if "<" in fragment:
         fragment = fragment.replace(" <br> ", "\n")  # all the markup that most posts have
         if "<" in fragment:
-            fragment = _TAG.sub("", _BLOCKS.sub("\n", _BREAK.sub("\n", _HIDDEN.sub("", fragment))))
+            fragment = _TAG.sub("", _BLOCKS.sub("\n", _BREAK.sub("\n", without_hidden(fragment))))
     if "&" in fragment:
         fragment = read_references(fragment)
     return fragment.strip(" \t\r\n")
+
+
+def without_hidden(markup: str) -> str:
+    """Less its comments, scripts and styles."""
+    return _HIDDEN.sub("", markup)
 
 
 def read_references(text: str) -> str:
