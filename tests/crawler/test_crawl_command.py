@@ -1,0 +1,124 @@
+import json
+import random
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from crawler.kinds import MENU, SOURCES
+from moderator.cli import cli
+from moderator.cli.commands.crawl import KINDS
+from moderator.config import Config
+from moderator.errors import ModeratorError
+from moderator.sites import WebSite, choose_sites, load_sites
+from moderator.store import Store
+from tests.crawler.forums import KEY, lines
+
+
+def crawl(*arguments, status=0):
+    done = CliRunner().invoke(cli, ["crawl", "--delay", "0", *arguments], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def test_the_summary_and_the_exit_status(nginx, run):
+    nginx.thread(lines(1, 2))
+    done = run("crawl", "--delay", 0, f"{nginx.url}/tea/", f"http://me:s3cret@{nginx.host}/x?token=s3cret", status=1)
+    summary = json.loads(done.stdout)
+    assert (summary["site"], summary["new"], summary["failures"]) == (nginx.host, 2, 1)
+    assert f"failed: {nginx.url}/x: no board" in done.stderr and "s3cret" not in done.stderr
+    crawl(f"{nginx.url}/tea/")
+    crawl(f"{nginx.url}/x", status=2)
+
+
+def test_configured_sites_are_crawled_when_no_address_is_given(nginx, home):
+    assert "nothing to crawl" in crawl(status=2).stderr
+    nginx.thread(lines(1))
+    nginx.thread(lines(1), board="rice")
+    (home / "config.toml").write_text(f'[[sites]]\nname = "mine"\nurl = "{nginx.url}/tea/"\nlabels.others = "harmless"')
+    crawl()
+    nginx.thread(lines(1, 2))
+    crawl(f"{nginx.url}/test/read.cgi/tea/{KEY}/", f"{nginx.url}/rice/")
+    with Store.open() as store:
+        assert [(post.site, post.label) for post in store.posts.recent(9)] == [
+            (nginx.host, None),
+            ("mine", "harmless"),
+            ("mine", "harmless"),
+        ]
+
+
+def test_a_sites_secrets_are_not_lent_to_another_host():
+    site = WebSite(name="mine", url="https://me:pw@a.example/", token="t0k")
+    own, other = choose_sites([site], ["https://a.example/posts.json", "https://b.example/"], "mine")
+    assert (own.address.password, own.token, other.address.password, other.token) == ("pw", "t0k", "", "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('url = "me:s3cret@bbs.example/tea/"', "not a web address"),
+        ('url = "http://me:s3cret/x@bbs.example/"', "not a web address"),
+        ('url = "http://me:1/s3cret@bbs.example/"', "not a web address"),
+        ('url = "http://bbs.example/"\ntoken = "s3cret\\n"', "one line of ASCII"),
+        ('url = "http://bbs.example/"\nkind = "wiki"', "kind must be one of"),
+        ('url = "http://bbs.example/"\nhosts = ["http://me:s3cret@b.example"]', "write a host as"),
+        ('url = "http://bbs.example/"\nlabels.adult = "bad"', "labels.adult"),
+        ('url = "http://bbs.example/"\ndely = 1', "unknown field `dely`"),
+        ('url = "http://bbs.example/"\n[[sites]]\nname = "a"\nurl = "http://b.example/"', "2 sites are named"),
+    ],
+)
+def test_bad_settings_are_named_without_their_secrets(home, settings, message):
+    (home / "config.toml").write_text(f'[[sites]]\nname = "a"\n{settings}')
+    with pytest.raises(ModeratorError, match=message) as raised:
+        load_sites(Config.load())
+    assert "s3cret" not in str(raised.value)
+
+
+def test_the_manuals_settings_are_valid(home):
+    manual = (Path(__file__).parents[2] / "docs" / "crawling.md").read_text("utf-8")
+    (home / "config.toml").write_text("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)), "utf-8")
+    assert load_sites(Config.load())[0].labels.of("tea", adult=True) == "harmful"
+
+
+def test_the_command_offers_every_kind():
+    assert set(KINDS) == {MENU, *SOURCES}
+
+
+def test_two_crawls_do_not_run_at_once(nginx):
+    with Store.open() as store, store.db.lock("crawl", wait=False):
+        assert "another crawl is in progress" in crawl(f"{nginx.url}/tea/", status=2).stderr
+
+
+def test_a_kill_at_any_point_loses_and_doubles_nothing(nginx, home, db, store):
+    (home / "config.toml").write_text(f'[[sites]]\nname = "a"\nurl = "{nginx.url}/tea/"\nlabels.others = "harmless"')
+    chance, killed = random.Random(0), 0
+    threads = {str(1700000000 + number): list(range(1, 101)) for number in range(30)}
+    for round_number in range(5):
+        for key, numbers in threads.items():
+            numbers += range(numbers[-1] + 1, numbers[-1] + 20)
+            if chance.random() < 0.5:
+                del numbers[chance.randrange(50)]
+            nginx.thread(lines(*numbers), key)
+        nginx.requests()
+        with subprocess.Popen([sys.executable, "-m", "moderator", "crawl", "--delay", "0", "--db", db]) as process:
+            fetched = 0
+            while fetched < 2 + 3 * round_number and process.poll() is None:
+                fetched += len(nginx.paths(".dat"))
+                time.sleep(0.002)
+            time.sleep(chance.random() / 100)
+            process.kill()
+        killed += process.returncode == -signal.SIGKILL
+        with store.db.lock("crawl", wait=True):  # a server takes a moment to notice the death
+            pass
+    assert killed >= 3
+    crawl("--db", db)
+    posts = store.posts.where("1 = 1")
+    assert sorted((post.id.split("/")[1], post.text) for post in posts) == sorted(
+        (key, f"本文{number}") for key, numbers in threads.items() for number in numbers
+    )
+    assert len(store.labels.standing()) == len(posts)
