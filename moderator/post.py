@@ -36,3 +36,5 @@ class Example(NamedTuple):
     # other corpora shift the rate of harm, so they teach the weights but never the calibration or the thresholds.
     representative: bool = True
     weight: float = 1.0
+    # Log-odds added while fitting, for a corpus in which harm is far commoner than on a forum.
+    lean: float = 0.0

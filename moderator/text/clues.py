@@ -5,22 +5,24 @@ A clue is a signed 64-bit key whose two lowest bits give its kind.
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest
 
 from moderator.errors import ModeratorError
 from moderator.post import MAX_POST_BYTES
 from moderator.text import normalise as normaliser
 from moderator.text.arrays import Flags, Ints, ranges, run_starts
-from moderator.text.lexicon import Lexicon, Topic
+from moderator.text.characters import END
+from moderator.text.hit_clues import hit_clues
+from moderator.text.lexicon import Lexicon
 from moderator.text.masks import Masks
-from moderator.text.passages import END, Passages
-from moderator.text.stop_words import Fit, Matches, judge, stop_words_of
-from moderator.text.words import DICTIONARY, Form, Words, split_words
+from moderator.text.passages import Passages
+from moderator.text.stop_words import Matches, judge, stop_words_of
+from moderator.text.words import DICTIONARY, Form, split_words
 
 HASH_VERSION = 1  # part of every fingerprint: raise it with any change to how keys are made
 MAX_WORDS_FOR_ALL_PAIRS = 2000  # two million pairs
@@ -28,7 +30,7 @@ NO_CLUE = 0  # a key to be passed over; blanking keys is quicker than removing t
 
 _MECAB_LIMIT = 1000  # MeCab's time is quadratic in a run of one kind of character
 _BATCH_CHARACTERS = 60_000  # keeps a batch's arrays in the processor's cache
-_MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so the low five bits of a run's key only add up
+_MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so that a key's low five bits only add up
 
 
 class Kind(IntEnum):
@@ -75,6 +77,7 @@ class ClueReader:
         self.settings = settings
         self._masks = Masks(lexicon)
         self._stop_words = stop_words_of(lexicon)
+        self._word_classes = dict(lexicon.word_classes)
 
     def passages(self, texts: Sequence[str], keep_origin: bool = False) -> Passages:
         whole = self._masks.apply(normaliser.normalise(texts, keep_origin))
@@ -106,7 +109,9 @@ class ClueReader:
             message = f"the post has over {MAX_WORDS_FOR_ALL_PAIRS:,} different words, too many to pair them all"
             errors = dict.fromkeys(passages.post[refused].tolist(), message)
         lettered = character_clues(passages, settings.characters, matches, spans)
-        lettered.append(_stop_word_clues(matches, words, spans))
+        if hits := judge(matches.found, words):
+            owner, keys, bounds = hit_clues(hits, words, self._word_classes)
+            lettered.append(Clues(owner, keys, bounds if spans else None))
         parts += lettered if settings.passage else [part._replace(owner=unit[part.owner]) for part in lettered]
         return joined(parts), errors
 
@@ -117,12 +122,12 @@ def reader_for(settings: ClueSettings) -> ClueReader:
 
 
 def character_clues(passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
-    """Runs of 1 to `longest` characters. A run may begin or end with a passage's edge, but not cross it."""
+    """Runs of 1 to `longest` letters, kana folded. A run may begin or end with a passage's edge, not cross it."""
     if not longest:
         return []
     # The END before the first passage is not in the codes.
     codes = np.zeros(len(passages.codes) + 1, np.int64)
-    codes[1:] = passages.codes
+    codes[1:] = passages.letters
     usable = codes != END
     letter = usable.copy()
     for start, end in matches.innocent:
@@ -173,32 +178,6 @@ def _all_pairs(words: Clues) -> tuple[Clues, Ints]:
     spans = None if words.spans is None else np.vstack([words.spans[:2].repeat(later, 1), words.spans[2:, second]])
     pairs = Clues(words.owner.repeat(later), words.key.repeat(later) + words.key[second], spans)
     return pairs, (sizes > MAX_WORDS_FOR_ALL_PAIRS).nonzero()[0]
-
-
-def _stop_word_clues(matches: Matches, words: Words, spans: bool) -> Clues:
-    found = [
-        (key, match.start, match.end)
-        for match, fit in judge(matches.found, words)
-        for key in stop_word_keys(match.term.letters, match.term.topic, fit)
-    ]
-    keys, starts, ends = np.array(found, np.int64).reshape(-1, 3).T
-    return Clues(words.passages.owner[starts], keys, np.array([starts, ends] * 2) if spans else None)
-
-
-def stop_word_keys(letters: str, topic: Topic, fit: Fit) -> tuple[int, ...]:
-    """A hit counts for its term, its topic, its category and its strength, so a term never met in training counts."""
-    names = (
-        f"term {letters}",
-        f"topic {topic.category} {topic.name} {topic.strength}",
-        f"category {topic.category} {topic.strength}",
-        f"strength {topic.strength}",
-    )
-    return tuple(_named_key(f"{name} {fit}") for name in names)
-
-
-@cache
-def _named_key(name: str) -> int:
-    return xxh3_64_intdigest(name.encode()) - 2**63 | Kind.STOP_WORD
 
 
 def _take(clues: Clues, chosen: Ints) -> Clues:

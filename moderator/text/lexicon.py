@@ -1,4 +1,4 @@
-"""The word lists in models/: stop words, the innocent words that contain them, and the names of groups."""
+"""The word lists in models/: stop words, the innocent words that contain them, groups' names, word classes."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -27,6 +27,7 @@ class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
     innocent: tuple[str, ...] = ()
     places: tuple[str, ...] = ()
     peoples: tuple[str, ...] = ()
+    word_classes: tuple[tuple[str, str], ...] = ()  # each word with its class
     exempt: tuple[str, ...] = ()  # the user's: read as if they were not there
 
     @classmethod
@@ -41,13 +42,12 @@ class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
         groups = read_toml(MODELS / "groups.toml")
         places = groups["places"].split()
         peoples = groups["peoples"].split() + [place + suffix for place in places for suffix in "人系籍民"]
-        return cls(tuple(topics), tuple(sorted(innocent)), tuple(places), tuple(peoples))
+        classes = read_toml(MODELS / "word_classes.toml")
+        classed = tuple((word, name) for name, words in classes.items() for word in words.split())
+        return cls(tuple(topics), tuple(sorted(innocent)), tuple(places), tuple(peoples), classed)
 
     def customised(self, add: Iterable[str] = (), exempt: Iterable[str] = ()) -> Self:
         """With the user's terms, which are always harmful, and exemptions."""
-        added = Topic(USER_CATEGORY, "added", "always", tuple(add))
+        added = Topic("user", "added", "always", tuple(add))
         topics = (added, *self.topics) if added.terms else self.topics
         return msgspec.structs.replace(self, topics=topics, exempt=(*self.exempt, *exempt))
-
-
-USER_CATEGORY = "user"

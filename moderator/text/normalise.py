@@ -5,41 +5,23 @@ white space becomes one space or line break. That also removes everything that m
 """
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from moderator.text.arrays import Codes, Flags, run_starts, to_codes
-from moderator.text.passages import END, Passages
+from moderator.text.characters import END, CharacterTable
+from moderator.text.passages import Passages
 
 VERSION = 1  # part of every fingerprint: raise it with any change to the result
 
-MASK = "○"  # stands for each of the signs that writers put in place of a letter
-_MASKS = "○◯〇●◎⚪⚫⭕*×✕✖❌■□"
 # Fillers and selectors that show nothing, though Unicode does not class them as format characters.
 _BLANKS = "\u115f\u1160\u3164\uffa0"
 _RESPELT = {"〜": "~", "−": "-", "゛": "\u3099", "゜": "\u309a", "\u2800": " "}
 _SPACE, _NEWLINE = ord(" "), ord("\n")
 # Values past Unicode, for the characters that do not simply become one other.
 _DROPPED, _ACCENT, _SEVERAL = 0x110000, 0x110001, 0x110002
-
-
-class CharacterTable:
-    """A function of a character, applied to arrays. Each is worked out when first met, to keep start-up quick."""
-
-    def __init__(self, function: Callable[[str], int]) -> None:
-        self._function = function
-        self._values = np.zeros(0x110000, np.uint32)  # one more than the value; zero until it is known
-
-    def __call__(self, codes: Codes) -> Codes:
-        values = self._values.take(codes)
-        if np.count_nonzero(values) < len(values):
-            for code in set(codes[values == 0].tolist()):
-                self._values[code] = self._function(chr(code)) + 1
-            values = self._values.take(codes)
-        values -= 1
-        return values
 
 
 @cache
@@ -62,17 +44,7 @@ def _spelling(character: str) -> int:
     return _ACCENT if unicodedata.category(plain) in ("Mn", "Me") else ord(plain)
 
 
-def _letter(character: str) -> int:
-    if "ァ" <= character <= "ヶ":
-        return ord(character) - 0x60
-    if character in _MASKS:
-        return ord(MASK)
-    return ord(character) if character.isalnum() or character == chr(END) else _SPACE
-
-
 _spellings = CharacterTable(_spelling)
-# Katakana as hiragana, every mask as MASK, and a space for whatever else is no letter or digit.
-letters = CharacterTable(_letter)
 
 
 def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:

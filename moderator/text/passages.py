@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from moderator.text.arrays import Codes, Flags, Ints, ranges, to_text
-
-END = 0  # follows each passage
+from moderator.text.characters import END, letters
 
 # A line or a sentence. One of under four characters runs on, so that a word written down the page stays whole.
 _SENTENCE = re.compile(r"(?=\S).{0,3}.*?(?:[。!?](?![。!?」)])|\.(?= )|(?=\n)|\Z)", re.DOTALL)
@@ -27,6 +26,10 @@ class Passages:
     @cached_property
     def text(self) -> str:
         return to_text(self.codes)
+
+    @cached_property
+    def letters(self) -> Codes:
+        return letters(self.codes)
 
     @cached_property
     def ends(self) -> Ints:

@@ -1,5 +1,6 @@
 """Finding stop words, however they are spelt, spaced or masked, but not inside innocent words."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
@@ -9,13 +10,13 @@ import numpy as np
 from ahocorasick_rs import AhoCorasick
 
 from moderator.text.arrays import Ints, to_text
-from moderator.text.lexicon import Lexicon, Topic
-from moderator.text.normalise import MASK, letters, normalise
-from moderator.text.passages import END, Passages
+from moderator.text.characters import END, GAP, MASK
+from moderator.text.lexicon import STRENGTHS, Lexicon, Topic
+from moderator.text.normalise import normalise
+from moderator.text.passages import Passages
 from moderator.text.words import Words, split_words
 
-# From this many letters on, a term seldom turns up by accident across or inside other words.
-_DISTINCTIVE_LENGTH = 5
+_HIRAGANA, _KATAKANA = re.compile("[ぁ-ゖー]+").fullmatch, re.compile("[ァ-ヶー]+").fullmatch
 _PASSAGE_LIMIT = 1000
 
 
@@ -23,8 +24,10 @@ class Fit(IntEnum):
     """How surely some matching letters are the stop word."""
 
     WHOLE = 0  # on word boundaries, or too long to be an accident
-    RESPELT = 1  # on word boundaries, but short and in the other kana
-    PART = 2  # as listed, inside what MeCab takes for another word
+    RESPELT = 1  # on word boundaries, but short, and in hiragana where the list has katakana
+    PART = 2  # three letters or more of what MeCab takes for other words; it knows little slang
+    SHORT_PART = 3
+    FAINT = 4  # hiragana in the middle of other words
 
 
 class Term(NamedTuple):
@@ -39,6 +42,13 @@ class Match(NamedTuple):
     term: Term
     spaced: bool  # other signs stand between its letters
     as_listed: bool  # in one of the list's own spellings
+
+
+class Hit(NamedTuple):
+    match: Match
+    fit: Fit
+    first_word: int
+    last_word: int
 
 
 class Matches(NamedTuple):
@@ -68,8 +78,8 @@ class StopWords:
 
     def find(self, passages: Passages) -> Matches:
         """Matching letters. Whether they make a word is for `judge`, which needs MeCab."""
-        folded = letters(passages.codes)
-        places = (folded != ord(" ")).nonzero()[0]
+        folded = passages.letters
+        places = (folded != GAP).nonzero()[0]
         raw = self._automaton.find_matches_as_indexes(to_text(folded[places]), overlapping=True)
         if not raw:
             return Matches([], [])
@@ -90,27 +100,41 @@ class StopWords:
         return matches
 
 
-def judge(matches: Sequence[Match], words: Words) -> list[tuple[Match, Fit]]:
-    """The matches that are no accident of neighbouring words."""
+def judge(matches: Sequence[Match], words: Words) -> list[Hit]:
+    """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""
     if not matches:
         return []
     starts, ends = _bounds(matches)
     first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
-    aligned = (words.starts[first] == starts) & (words.ends[last] == ends)
-    judged = []
-    for match, first_word, on_boundaries in zip(matches, first.tolist(), aligned.tolist(), strict=True):
-        text = words.passages.text
-        # 安い+し+ね: a particle or an ending belongs to the word before it.
-        attached = words.is_function_word(first_word) and text[match.start - 1].isalnum()
-        distinctive = len(match.term.letters) >= _DISTINCTIVE_LENGTH and not match.term.letters.isascii()
-        if on_boundaries and not attached:
-            plain = match.as_listed or match.spaced or distinctive or MASK in match.term.letters
-            judged.append((match, Fit.WHOLE if plain else Fit.RESPELT))
-        elif distinctive and not match.spaced:
-            judged.append((match, Fit.WHOLE))
-        elif match.as_listed and not match.term.letters.isascii():
-            judged.append((match, Fit.PART))
-    return judged
+    columns = first, last, words.starts[first] == starts, words.ends[last] == ends
+    hits, text = [], words.passages.text
+    covered = [0] * len(STRENGTHS)  # how far whole hits reach that are at least this strong
+    for match, first_word, last_word, opens, closes in zip(matches, *(c.tolist() for c in columns), strict=True):
+        strength = STRENGTHS.index(match.term.topic.strength)
+        if match.end <= covered[strength]:
+            continue
+        # 安い+し+ね and 田中+氏+ね do not begin a word.
+        opens = opens and not (text[match.start - 1].isalnum() and words.leans_back(first_word))
+        fit = _fit(match, text[match.start : match.end], opens, closes)
+        if fit is not None:
+            hits.append(Hit(match, fit, first_word, last_word))
+        if fit == Fit.WHOLE:
+            covered[strength:] = [max(reach, match.end) for reach in covered[strength:]]
+    return hits
+
+
+def _fit(match: Match, written: str, opens: bool, closes: bool) -> Fit | None:
+    """Hiragana needs the most care, as grammar is written in it and spells short words by chance."""
+    length, hiragana = len(match.term.letters), _HIRAGANA(written)
+    if opens and closes:
+        return Fit.RESPELT if hiragana and length < 4 and not match.as_listed else Fit.WHOLE
+    if match.spaced or written.isascii():
+        return None
+    if length >= 5 or (length == 4 and opens and not hiragana):
+        return Fit.WHOLE
+    if length >= 3:
+        return Fit.PART if opens or match.as_listed or not hiragana else Fit.FAINT
+    return Fit.SHORT_PART if not hiragana and (match.as_listed or _KATAKANA(written)) else None
 
 
 @lru_cache(maxsize=4)
@@ -122,7 +146,7 @@ def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[st
     """For each text, the always-harmful terms that it holds on word boundaries."""
     passages, hits = _hits(texts, lexicon)
     terms: list[dict[str, None]] = [{} for _ in texts]
-    for match, fit in hits:
+    for match, fit, *_ in hits:
         if fit == Fit.WHOLE and match.term.topic.strength == "always":
             terms[passages.post[passages.owner[match.start]]][match.term.text] = None
     return [list(held) for held in terms]
@@ -131,12 +155,13 @@ def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[st
 def added_terms(texts: Sequence[str], lexicon: Lexicon) -> list[tuple[int, int, int]]:
     """The post, start and end of each hit. MeCab may not know a new term, so one inside a word counts too."""
     passages, hits = _hits(texts, lexicon)
-    starts, ends = _bounds([match for match, _ in hits])
+    sure = [hit.match for hit in hits if hit.fit != Fit.FAINT]
+    starts, ends = _bounds(sure)
     columns = passages.post[passages.owner[starts]], *passages.original_spans(starts, ends)
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def _hits(texts: Sequence[str], lexicon: Lexicon) -> tuple[Passages, list[tuple[Match, Fit]]]:
+def _hits(texts: Sequence[str], lexicon: Lexicon) -> tuple[Passages, list[Hit]]:
     stop_words = stop_words_of(lexicon)
     passages = normalise(texts, keep_origin=True).cut(_PASSAGE_LIMIT)
     passages = passages.select(np.unique(owners(stop_words.find(passages).found, passages)))
@@ -154,7 +179,7 @@ def _bounds(matches: Sequence[Match]) -> Ints:
 def _spelt(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each text normalised, and its letters alone."""
     plain = normalise(texts)
-    folded = to_text(letters(plain.codes)).replace(" ", "")
+    folded = to_text(plain.letters).replace(" ", "")
     return zip(plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1], strict=True)
 
 

@@ -12,13 +12,17 @@ import unidic_lite
 from xxhash import xxh3_64_intdigest
 
 from moderator.text.arrays import Flags, Ints
-from moderator.text.passages import END, Passages
+from moderator.text.characters import END
+from moderator.text.passages import Passages
 
 DICTIONARY = f"unidic-lite {unidic_lite.VERSION}"
 
-Form = Literal["surface", "lemma", "reading"]
-_FIELDS = {"surface": "%m", "lemma": "%f[7]", "reading": "%f[6]"}
-_FUNCTION_WORD_IDS = frozenset(map(str, range(9, 891)))  # UniDic's left context ids of 助動詞 and 助詞
+Form = Literal["surface", "lemma"]
+_FIELDS = {"surface": "%m", "lemma": "%f[7]"}
+# UniDic's left context ids.
+_FUNCTION_WORD_IDS = frozenset(map(str, range(9, 891)))  # 助動詞 and 助詞
+_SUFFIX_IDS = frozenset(map(str, range(5692, 5930)))  # 接尾辞
+_NAME_IDS = frozenset(map(str, range(4787, 4792)))  # 人名
 
 # A tagger reuses its buffer, so each thread has its own.
 _taggers = threading.local()
@@ -50,8 +54,10 @@ class Words:
         hashes = map(xxh3_64_intdigest, map(str.encode, self.forms))
         return np.fromiter(hashes, np.uint64, len(self.forms)).view(np.int64)
 
-    def is_function_word(self, position: int) -> bool:
-        return self.context_ids[position] in _FUNCTION_WORD_IDS
+    def leans_back(self, position: int) -> bool:
+        """Whether a word belongs to the one before it: a particle, an ending, or a title after a person's name."""
+        own, before = self.context_ids[position], self.context_ids[position - 1]
+        return own in _FUNCTION_WORD_IDS or (own in _SUFFIX_IDS and before in _NAME_IDS)
 
     def positions(self, function_words: bool) -> Ints:
         """Which entries are real words, with or without particles and auxiliary verbs."""

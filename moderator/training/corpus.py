@@ -26,6 +26,7 @@ class Corpus:
     folds: Ints
     representative: Flags
     weights: Floats
+    leans: Floats
     given_at: Ints  # each post's position among the examples as they were given
 
     @classmethod
@@ -34,10 +35,13 @@ class Corpus:
         rows = label_rows([example.label for example in examples])
         representative = np.array([example.representative for example in examples], bool)
         weights = np.array([example.weight for example in examples], float)
+        leans = np.array([example.lean for example in examples], float)
         folds = assign_folds(hashes, [example.group for example in examples], rows)
-        order = np.lexsort((weights, representative, rows, hashes))
+        order = np.lexsort((leans, weights, representative, rows, hashes))
         texts = [examples[position].text for position in order.tolist()]
-        return cls(texts, rows[order], hashes[order], folds[order], representative[order], weights[order], order)
+        return cls(
+            texts, rows[order], hashes[order], folds[order], representative[order], weights[order], leans[order], order
+        )
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -88,4 +92,5 @@ def assign_folds(hashes: Ints, groups: Sequence[str | None], rows: Ints, folds: 
     np.minimum.at(least_row, family, rows)
     dealt = np.empty(count, np.int64)
     dealt[np.lexsort((least_hash, least_row))] = np.arange(count) % folds
-    return dealt[family.astype(np.int64)]
+    assigned: Ints = dealt[family]
+    return assigned

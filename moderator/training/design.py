@@ -11,6 +11,7 @@ from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_co
 from moderator.classifier.table import KeyTable
 from moderator.text.arrays import Flags, Int32s, Ints, sorted_pairs
 from moderator.text.clues import ClueSettings, Kind, batches, reader_for
+from moderator.text.hit_clues import HIT, LOW_BITS
 from moderator.text.stop_words import owners
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.logistic import Matrix
@@ -90,8 +91,8 @@ def read_design(
 
 
 def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
-    """Pairs and runs of characters seen in one post only are left out."""
-    worth: Flags = (posts > 1) | (posts > 0) & ((keys & 3 == Kind.WORD) | (keys & 3 == Kind.STOP_WORD))
+    """Pairs, runs of characters and the surroundings of stop words seen in one post only are left out."""
+    worth: Flags = (posts > 1) | (posts > 0) & ((keys & 3 == Kind.WORD) | (keys & LOW_BITS == HIT))
     return worth
 
 

@@ -22,6 +22,7 @@ from moderator.training.weights import Targets, WeightFit
 
 LABELS_TO_RECALIBRATE = 50  # of each kind, that the prior has not seen
 MAX_ORDINARY_RATE = 0.2  # labels with more harm than this were picked, not sampled from a forum's traffic
+_UNSURE_WEIGHT = 0.5
 _MAX_FLAGGED_GROWTH = 1.2
 _SCREEN_COST = 0.001  # the average precision that the screen may lose in cross-validation
 _SCREEN_LOSES = 0.01  # and the share of flagged posts
@@ -44,7 +45,8 @@ def train_fitted(
 
     progress("Fitting the clues' weights")
     values = np.array([1, 0, recipe.fit.unsure])[corpus.rows]
-    targets = Targets(design.post, values, corpus.weights, corpus.folds)
+    weights = corpus.weights * np.array([1, 1, _UNSURE_WEIGHT])[corpus.rows]
+    targets = Targets(design.post, values, weights, corpus.folds, corpus.leans)
     scorer, evidence = WeightFit(design, corpus, targets, recipe, prior_scorer, bool(kept)).run()
 
     def post_scores(evidence: Evidence) -> tuple[Floats, Floats]:
@@ -109,7 +111,13 @@ def _fit_screen(
 ) -> tuple[Screen | None, Evidence]:
     """A screen that mimics the full model, set to clear as much as it safely can; and the scores with it in place."""
     post, plain = design.post, ~design.has_stop_word
-    targets = Targets(np.arange(len(post)), sigmoid(full.graham), corpus.weights[post] * plain, corpus.folds[post])
+    targets = Targets(
+        np.arange(len(post)),
+        sigmoid(full.graham),
+        corpus.weights[post] * plain,
+        corpus.folds[post],
+        np.zeros(len(post)),
+    )
     runs = design.columns(is_run(design.keys, recipe.fit.screen))
     scorer, own = WeightFit(runs, corpus, targets, recipe, prior.scorer if prior else None, False).run()
 

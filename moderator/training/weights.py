@@ -12,11 +12,13 @@ from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import Evidence, logit, sigmoid
 from moderator.classifier.recipes import Recipe
 from moderator.text.arrays import Flags, Floats, Ints
+from moderator.text.hit_clues import CONTEXT, LOW_BITS
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.design import Design, worth_a_weight
 from moderator.training.logistic import Problem, fit_logistic
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
+_CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
 _PASSAGES_AT_ONCE = 20_000
 
 
@@ -27,6 +29,7 @@ class Targets(NamedTuple):
     values: Floats
     weights: Floats
     folds: Ints
+    leans: Floats
 
 
 class _Weights(NamedTuple):
@@ -76,10 +79,11 @@ class WeightFit:
         counted = logit((trust * expected + harm) / (trust + posts)) - logit(rate)
 
         used = worth_a_weight(design.keys, posts) | prior.used
-        by_kind = np.array([settings.characters, settings.words, settings.pairs, settings.stop_words])
-        scale = (settings.base + settings.slope * np.abs(counted)) * by_kind[design.keys & 3] * used
+        by_kind = np.array([settings.characters, settings.words, settings.pairs, settings.stop_words])[design.keys & 3]
+        by_kind[design.keys & LOW_BITS == CONTEXT] *= _CONTEXT_SCALE
+        scale = (settings.base + settings.slope * np.abs(counted)) * by_kind * used
         weights = targets.weights if fold is None else targets.weights * (targets.folds != fold)
-        offsets = design.matrix @ prior.fitted.astype(np.float32) + np.float64(prior.intercept)
+        offsets = design.matrix @ prior.fitted.astype(np.float32) + (prior.intercept + targets.leans[targets.unit])
         problem = Problem(design.matrix, targets.unit, targets.values, weights, offsets)
         fitted, intercept = fit_logistic(problem, scale, settings.c)
         intercept = prior.intercept + (0.0 if self.keep_prior_intercept else intercept)
@@ -105,6 +109,6 @@ class WeightFit:
         keys, fitted, counted = self.design.keys[used], weights.fitted[used], weights.counted[used]
         if prior := self.prior:
             keys, first = np.unique(np.append(keys, prior.table.keys[:-1]), return_index=True)
-            fitted = np.append(fitted, prior.fitted[prior.rank])[first]
-            counted = np.append(counted, prior.counted[prior.rank])[first]
+            fitted = np.concatenate([fitted, prior.fitted[prior.rank]], dtype=np.float64)[first]
+            counted = np.concatenate([counted, prior.counted[prior.rank]], dtype=np.float64)[first]
         return FittedScorer.of(keys, fitted, counted, weights.intercept)
