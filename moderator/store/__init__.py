@@ -2,16 +2,21 @@
 
 import os
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from moderator.config import Config, home
 from moderator.errors import ModeratorError
 from moderator.store.database import BusyError, Database
 from moderator.store.labels import Labels
 from moderator.store.posts import Posts, Saved
+from moderator.store.queue import Queue
 from moderator.store.records import Batch, CountedPost, Entry, Post, StoredPost
 from moderator.store.schema import migrate
+
+if TYPE_CHECKING:
+    from moderator.store.dictionary import Dictionary
 
 __all__ = ["Batch", "BusyError", "CountedPost", "Entry", "Post", "Saved", "Store", "StoredPost", "connect"]
 
@@ -47,6 +52,13 @@ class Store:
         self.name = db.name
         self.labels = Labels(db)
         self.posts = Posts(db, self.labels)
+        self.queue = Queue(db, self.posts)
+
+    @cached_property
+    def dictionary(self) -> "Dictionary":
+        from moderator.store.dictionary import Dictionary  # loads MeCab, which labelling can do without
+
+        return Dictionary(self.db)
 
     @classmethod
     def open(cls, url: str | None = None) -> Self:
