@@ -7,7 +7,7 @@ from typing import NamedTuple
 from moderator.files.columns import GROUP
 from moderator.files.reading import read_rows
 from moderator.files.rows import ReadOptions
-from moderator.post import MAX_POST_BYTES, Example, Source
+from moderator.post import MAX_POST_BYTES, Example, Label, Source
 
 _AUTOMATIC = [source.value for source in Source if not source.is_human]
 
@@ -18,13 +18,14 @@ class LabelledPosts(NamedTuple):
     unlabelled: int
 
 
-def read_examples(paths: Iterable[str | Path], options: ReadOptions) -> LabelledPosts:
+def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: Label | None = None) -> LabelledPosts:
+    """`default` is the label of rows that have none."""
     examples: list[Example] = []
     failures: list[str] = []
     unlabelled = 0
     for rows in read_rows(paths, options):
         records = rows.records()
-        labels = rows.labels(records)
+        labels = [label or default for label in rows.labels(records)]
         group_column = next(iter(GROUP.candidates({name: 0 for record in records for name in record}, None)), "group")
         for position, (text, label, record) in enumerate(zip(rows.texts, labels, records, strict=True)):
             if len(text.encode()) > MAX_POST_BYTES:

@@ -1,0 +1,58 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from moderator.cli import SOME_ROWS_FAILED
+from moderator.cli.options import reading_options
+from moderator.cli.terminal import progress, say, show_records
+from moderator.post import Label
+
+if TYPE_CHECKING:
+    from moderator.files import ReadOptions
+
+_FAILURES_SHOWN = 20
+
+
+@click.command("train")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+@click.option("--recipe", metavar="NAME", default="default", help="A recipe's name or TOML file. Default: default.")
+@click.option("--from-scratch", is_flag=True, help="Do not build on the bundled model.")
+@click.option(
+    "--background", metavar="FILE", multiple=True, help="Ordinary unlabelled posts, for want of harmless labels."
+)
+@click.option("--label", type=click.Choice([label.value for label in Label]), help="The label of rows that have none.")
+@reading_options
+def command(
+    files: tuple[str, ...],
+    output: Path,
+    recipe: str,
+    from_scratch: bool,
+    background: tuple[str, ...],
+    label: str | None,
+    options: "ReadOptions",
+) -> None:
+    """Train a model file on labelled posts, with no store.
+
+    \b
+    moderator train labelled.csv -o forum.model
+    """
+    from moderator.jobs.train_files import train_files
+
+    with progress() as show:
+        summary, failures = train_files(
+            files, output, recipe, from_scratch, background, options, Label(label) if label else None, show
+        )
+    for failure in failures[:_FAILURES_SHOWN]:
+        say(failure)
+    show_records([summary])
+    if failures:
+        raise click.exceptions.Exit(SOME_ROWS_FAILED)
