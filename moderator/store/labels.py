@@ -100,6 +100,11 @@ class Labels:
         erase_posts(self._db, abandoned)
         return len(abandoned)
 
+    def cleared(self, unlabelled: Iterable[int]) -> set[int]:
+        """Those of the unlabelled posts from which a moderator took the label away."""
+        sql = "SELECT post FROM moderator_labels WHERE label IS NULL AND withdrawn IS NULL AND post IN (...)"
+        return {post for (post,) in self._db.among(sql, unlabelled)}
+
     def history(self, posts: Iterable[int]) -> dict[int, list[Entry]]:
         """Each post's entries, oldest first, withdrawn ones included."""
         history = defaultdict(list)

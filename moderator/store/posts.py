@@ -39,6 +39,7 @@ class Saved:
     added: int = 0
     edited: int = 0
     relabelled: int = 0  # held posts that got a new label from the batch
+    labelled: int = 0  # those, and new posts with a label
     unchanged: int = 0
     deleted: int = 0  # gone, or marked as deleted and kept for their label
     forgotten: int = 0  # not saved, because they were forgotten earlier
@@ -106,6 +107,7 @@ class Posts:
         ]
         self._db.insert("moderator_posts", "number, site, id, text, link, time, entry", rows)
         saved.added = len(rows)
+        saved.labelled += len(labels)
         saved.numbers |= {post.id: number for number, _, post in numbered}
 
     def _update(self, posts: Sequence[tuple[Post, Row]], batch: Batch, corrections: bool, saved: Saved) -> None:
@@ -129,6 +131,7 @@ class Posts:
         db.among("DELETE FROM moderator_scores WHERE post IN (...)", edited)
         relabelled = self._labels.give(batch, {row[0]: post.label for post, row in posts if post.label})
         saved.edited, saved.relabelled = len(edited), len(relabelled)
+        saved.labelled += len(relabelled)
         saved.unchanged = len(posts) - len(edited.keys() | relabelled.keys())
 
     def mark_deleted(self, numbers: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """What goes into the store and comes out of it. Times are seconds since 1970."""
 
+import getpass
 import secrets
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -77,7 +78,12 @@ class Batch(NamedTuple):
     name: str
 
     @classmethod
-    def start(cls, source: Source, author: str) -> "Batch":
+    def start(cls, source: Source, author: str | None = None) -> "Batch":
+        """The author is by default whoever is logged in."""
+        try:
+            author = getpass.getuser() if author is None else author
+        except (KeyError, OSError):  # a container's user may have no name
+            raise ModeratorError("cannot tell who you are: give your name with --by") from None
         encode_name(author, "an author")
         return cls(source, author, f"{source}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
