@@ -29,8 +29,10 @@ def command(output: Path | None, site: str | None, db: str | None) -> None:
 
     if output_format(output) in TABLE_FORMATS:
         raise ModeratorError("a table cannot hold the labels' history: end the name with .jsonl, .jsonl.gz or .json")
-    check_output(output, [], force=False)
-    os.umask(0o077)  # the file is as private as the store
+    if output:
+        check_output(output, [], force=False)
+    usual_mask = os.umask(0o077)  # the file is as private as the store
+    click.get_current_context().call_on_close(lambda: os.umask(usual_mask))
     total = 0
     with Store.open(db) as store:
         if site is not None and not store.posts.has_site(site):

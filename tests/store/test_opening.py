@@ -1,0 +1,56 @@
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from moderator import ModeratorError
+from moderator.store import Post, Store
+
+
+def test_the_default_store_is_private(home):
+    with Store.open() as store, store.run_lock():
+        store.posts.save("s", [Post("1", "茶")])
+        assert {stat.S_IMODE(path.stat().st_mode) for path in home.iterdir()} == {0o600}
+
+
+def test_the_environment_beats_config_toml(home, monkeypatch):
+    (home / "config.toml").write_text('db = "other.sqlite"')
+    with Store.open() as store:
+        assert store.name == str(home / "other.sqlite")
+    monkeypatch.setenv("MODERATOR_DB", f"sqlite:///{home}/third.sqlite")
+    with Store.open() as store:
+        assert store.name == str(home / "third.sqlite")
+
+
+def test_a_newer_schema_is_refused(store, db):
+    store.db.query("UPDATE moderator_store SET version = 999")
+    with pytest.raises(ModeratorError, match="newer release"):
+        Store.open(db)
+
+
+def test_several_can_open_a_new_store_at_once(db):
+    def add(id):
+        with Store.open(db) as store:
+            return store.posts.save("s", [Post(id, "茶")]).numbers[id]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(add, "abcd")) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hun/ter2", "hun@ter2#", "hun%40ter2?x"])
+@pytest.mark.parametrize(
+    "form", ["mysql://forum:{}@{}/x", "mysql://forum:{}@{}", "mysq://forum:{}@{}/x", "mysql:/forum:{}@{}/x"]
+)
+def test_no_message_holds_the_password(mariadb_server, form, password):
+    with pytest.raises(ModeratorError) as raised:
+        Store.open(form.format(password, f"127.0.0.1:{mariadb_server.port}"))
+    assert "hun" not in str(raised.value)
+    assert "ter2" not in str(raised.value)
+
+
+def test_a_file_that_is_no_store_is_left_alone(tmp_path):
+    path = tmp_path / "posts.csv"
+    path.write_text("id,text\n" * 100)
+    with pytest.raises(ModeratorError, match="not a database"):
+        Store.open(str(path))
+    assert path.read_text() == "id,text\n" * 100
