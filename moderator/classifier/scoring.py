@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from moderator.classifier.explain import Heat, explain_posts
-from moderator.classifier.formulas import Evidence, sigmoid
+from moderator.classifier.formulas import Evidence
 from moderator.classifier.model import Model, Thresholds
 from moderator.classifier.results import Result, Scores
 from moderator.text.arrays import Floats, Ints, run_starts
@@ -55,7 +55,7 @@ class Classifier:
                     explanations[post]["clues"].insert(
                         0, {"text": texts[post][start:end], "spans": [[start, end]], "weight": 1.0}
                     )
-        return np.array([score, sigmoid(graham), robinson]), errors, explanations
+        return np.array([score, *model.probabilities(graham, robinson)]), errors, explanations
 
     def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
         model, explain = self.model, heat is not None

@@ -19,6 +19,7 @@ from moderator.training.logistic import Problem, fit_logistic
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
+_LEAST_WEIGHT = 0.003  # most clues weigh less, and are left out of the model
 _PASSAGES_AT_ONCE = 20_000
 
 
@@ -87,6 +88,7 @@ class WeightFit:
         problem = Problem(design.matrix, targets.unit, targets.values, weights, offsets)
         fitted, intercept = fit_logistic(problem, scale, settings.c)
         intercept = prior.intercept + (0.0 if self.keep_prior_intercept else intercept)
+        used &= (np.abs(fitted) >= _LEAST_WEIGHT) | prior.used
         result = _Weights(used, prior.fitted + fitted, counted, intercept)
         if fold is not None:
             self._score_held_out(result, (targets.folds[targets.unit] == fold).nonzero()[0], evidence)
