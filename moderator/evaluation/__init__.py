@@ -1,0 +1,1 @@
+"""Measuring and comparing models, tuning recipes, and the report."""

@@ -1,0 +1,60 @@
+"""Posts read into clues once, so that a counted recipe can be tried with many settings and training sets."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from moderator.classifier.counted import count_classes, counted_evidence
+from moderator.classifier.counts import Holdings
+from moderator.classifier.formulas import Evidence
+from moderator.classifier.recipes import Recipe
+from moderator.evaluation.outcomes import Labelled
+from moderator.text.arrays import Flags, Floats, Int32s, Ints
+from moderator.text.clues import ClueSettings, joined
+from moderator.training.counted import post_clues
+
+
+class Split(NamedTuple):
+    """Held-out posts' clues, by their counts among the training posts: all that `counted_evidence` needs."""
+
+    posts: Ints  # the held-out ones
+    owner: Ints
+    classes: Int32s
+    b: Floats
+    g: Floats
+    totals: tuple[int, int]
+
+    def evidence(self, recipe: Recipe) -> Evidence:
+        return counted_evidence(self.owner, self.classes, self.b, self.g, self.totals, len(self.posts), recipe)[0]
+
+    @property
+    def unseen_share(self) -> float:
+        return float(np.count_nonzero(self.classes == 0) / max(len(self.classes), 1))
+
+
+@dataclass(frozen=True)
+class ReadPosts:
+    posts: Labelled
+    held: Holdings
+
+    @classmethod
+    def of(cls, posts: Labelled, settings: ClueSettings) -> "ReadPosts":
+        parts = [
+            clues._replace(owner=clues.owner + start) for start, _, clues in post_clues(posts.corpus.texts, settings)
+        ]
+        return cls(posts, Holdings.of(joined(parts)))
+
+    def counts(self, training: Flags) -> tuple[Ints, Ints, tuple[int, int]]:
+        """b and g of every clue, and B and G."""
+        labels = self.posts.corpus.harmful & training, self.posts.corpus.harmless & training
+        b, g = (np.bincount(self.held.clue[label[self.held.owner]], minlength=len(self.held.keys)) for label in labels)
+        return b, g, (int(labels[0].sum()), int(labels[1].sum()))
+
+    def split(self, training: Flags, held_out: Flags) -> Split:
+        held_out = held_out & self.posts.judged
+        b, g, totals = self.counts(training)
+        entries = held_out[self.held.owner]
+        clue, owner = self.held.clue[entries], (held_out.cumsum() - 1)[self.held.owner[entries]]
+        classes, b, g = count_classes(b[clue], g[clue])
+        return Split(held_out.nonzero()[0], owner, classes, b.astype(float), g.astype(float), totals)
