@@ -11,6 +11,7 @@ import msgspec
 
 from moderator.api import Moderator
 from moderator.classifier.results import VERDICTS, Scores
+from moderator.classifier.scoring import Classifier
 from moderator.files.rows import Block, Id, Rows
 from moderator.jobs.workers import ordered_map
 
@@ -48,19 +49,28 @@ class Scorer(Generic[T]):
     render: Callable[[Rows, Scores], T]
     explain: bool = False
 
-    def __call__(self, block: Block) -> tuple[T, Tally]:
+    @property
+    def moderator(self) -> Moderator:
+        return _loaded(self.model)
+
+    def __call__(self, block: Block, classifier: Classifier | None = None) -> tuple[T, Tally]:
+        """A machine that has neither the model file nor config.toml brings its own `classifier`."""
         rows = block.parse()
-        scores = _loaded(self.model).score_batch(rows.texts, explain=self.explain)
+        scores = (classifier or self.moderator.classifier).score(rows.texts, self.explain)
         errors = {position: f"{rows.place(position)}: {reason}" for position, reason in scores.errors.items()}
         scores = replace(scores, errors=errors | rows.errors)
         return self.render(rows, scores), _tally(scores)
 
 
 def score_blocks(
-    blocks: Iterable[Block], scorer: Scorer[T], jobs: int, live: bool = False
+    blocks: Iterable[Block], scorer: Scorer[T], jobs: int, live: bool = False, scheduler: str | None = None
 ) -> Generator[tuple[T, Tally], None, None]:
-    """Score on this machine. `live` says that the blocks come from a pipe, which may pause."""
+    """Score on `jobs` processes, or on a Dask cluster. `live` says that the blocks come from a pipe."""
     _loaded(scorer.model)  # a damaged model is reported before any input is awaited
+    if scheduler is not None:
+        from moderator.jobs.cluster import score_on_cluster
+
+        return score_on_cluster(blocks, scorer, scheduler, live)
     return ordered_map(scorer, blocks, jobs, live, fork=True)
 
 
