@@ -5,7 +5,8 @@ transactions, so that labelling goes on meanwhile; after a kill, importing again
 """
 
 import tempfile
-from collections import Counter, defaultdict
+import time
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,9 +23,11 @@ from moderator.post import Label, Source
 from moderator.store import Batch, Post, Store
 from moderator.store.records import encode, encode_name
 
+_SECONDS_PER_TRANSACTION = 0.5
+
 
 class _Parcel(msgspec.Struct):
-    """Posts of one file and site, saved in one transaction."""
+    """Some posts of one file and site."""
 
     site: str
     file: str
@@ -59,7 +62,8 @@ def import_files(
     report: Callable[[str], None] = lambda _: None,
 ) -> Imported:
     """`site` and `author` default to each file's name. Rows that cannot be imported go to `on_failure`."""
-    reader, imported, sizes, read = _Reader(store, site, label), Imported(), [], 0
+    reader, imported, read = _Reader(store, site, label), Imported(), 0
+    sizes: deque[int] = deque()
     with tempfile.TemporaryFile() as spool:
         for rows in read_rows(paths, options):
             for parcel in reader.parcels(rows):
@@ -75,12 +79,15 @@ def import_files(
             raise ModeratorError("there is no post to import")
         spool.seek(0)
         batches: dict[str, Batch] = {}
-        for done, size in enumerate(sizes):
-            report(f"Saving {read:,} posts: {done / len(sizes):.0%}")
-            parcel = msgspec.msgpack.decode(spool.read(size), type=_Parcel)
-            if parcel.file not in batches:
-                batches[parcel.file] = Batch.start(Source.IMPORT, author or _short_name(parcel.file))
-            _save(store, parcel, batches[parcel.file], imported)
+        while sizes:
+            report(f"Saved {imported.added + imported.unchanged:,} of {read:,} posts")
+            with store.db.transaction():
+                deadline = time.monotonic() + _SECONDS_PER_TRANSACTION
+                while sizes and time.monotonic() < deadline:
+                    parcel = msgspec.msgpack.decode(spool.read(sizes.popleft()), type=_Parcel)
+                    if parcel.file not in batches:
+                        batches[parcel.file] = Batch.start(Source.IMPORT, author or _short_name(parcel.file))
+                    _save(store, parcel, batches[parcel.file], imported)
     return imported
 
 
@@ -90,14 +97,13 @@ def _short_name(source: str) -> str:
 
 
 def _save(store: Store, parcel: _Parcel, batch: Batch, imported: Imported) -> None:
-    with store.db.transaction():
-        store.posts.add_forgotten(parcel.forgotten)
-        held = store.posts.texts(parcel.site, parcel.histories)
-        saved = store.posts.save(parcel.site, parcel.posts, batch=batch, corrections=True)
-        numbers = saved.numbers
-        histories = {numbers[id]: [e.entry() for e in old] for id, old in parcel.histories.items() if id in numbers}
-        restored = store.labels.restore(histories)
-        store.posts.mark_deleted([numbers[id] for id in parcel.deleted if id in numbers])
+    store.posts.add_forgotten(parcel.forgotten)
+    held = store.posts.texts(parcel.site, parcel.histories)
+    saved = store.posts.save(parcel.site, parcel.posts, batch=batch, corrections=True)
+    numbers = saved.numbers
+    histories = {numbers[id]: [e.entry() for e in old] for id, old in parcel.histories.items() if id in numbers}
+    restored = store.labels.restore(histories)
+    store.posts.mark_deleted([numbers[id] for id in parcel.deleted if id in numbers])
     relabelled = [post for post in parcel.posts if post.id in held and numbers[post.id] in restored]
     imported.added += saved.added
     imported.edited += saved.edited
@@ -184,8 +190,8 @@ class _Reader:
 
     def _accept(self, post: Post, parcel: _Parcel, rows: Rows, position: int) -> bool:
         seen, labels = self._seen[parcel.site], self._labels[parcel.site]
-        fault, repeated = post.fault(), post.id in seen
-        if not fault and seen.setdefault(post.id, hash(post.text)) != hash(post.text):
+        fault, repeated, digest = post.fault(), post.id in seen, hash(post.text)
+        if not fault and seen.setdefault(post.id, digest) != digest:
             self._clashing[parcel.file, parcel.site] += 1
             fault = f"the id {post.id[:80]!r} came earlier with another text"
         elif not fault and post.label and labels.setdefault(post.id, post.label) != post.label:

@@ -11,9 +11,9 @@ _ROWS_PER_STATEMENT = 5000  # SQLite takes 32,766 values at most
 _ROWS_PER_PAGE = 100_000
 
 
-def add(db: Database, table: str, keys: Ints, holding: Int32s) -> None:
-    """Add to each clue's numbers, and remove the clues that reach zero."""
-    rows, adding = np.vstack([keys, holding]).T, db.adding_on_conflict("clue", _NUMBERS)
+def add(db: Database, table: str, keys: Ints, holding: Int32s, all_new: bool = False) -> None:
+    """Add to each clue's numbers, and remove the clues that reach zero. Keys known to be new go quicker."""
+    rows, adding = np.vstack([keys, holding]).T, "" if all_new else db.adding_on_conflict("clue", _NUMBERS)
     for start in range(0, len(rows), _ROWS_PER_STATEMENT):
         some = rows[start : start + _ROWS_PER_STATEMENT]
         places = ",".join(["(?,?,?,?)"] * len(some))

@@ -10,7 +10,7 @@ from moderator.errors import ModeratorError
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
-_VALUES_PER_LIST = 2000
+_VALUES_PER_LIST = 900  # from 1,000 on, MariaDB turns a list into a join, and may then read the whole table
 
 
 class BusyError(ModeratorError):
@@ -19,6 +19,13 @@ class BusyError(ModeratorError):
 
 def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _literal(value: object) -> str:
+    """`value` in SQL, or a placeholder where that would be long or inexact."""
+    if isinstance(value, bytes) and len(value) < 100:
+        return f"X'{value.hex()}'"
+    return "NULL" if value is None else str(value) if type(value) is int else "?"
 
 
 class Database(ABC):
@@ -80,8 +87,14 @@ class Database(ABC):
         return rows
 
     def insert(self, table: str, columns: str, rows: Sequence[Row], verb: str = "INSERT") -> None:
-        if rows:
-            self.run_many(f"{verb} INTO {table} ({columns}) VALUES ({','.join('?' * len(rows[0]))})", rows)
+        if not rows:
+            return
+        # Both drivers spend most of their time on binding values, so one that all rows share is written out once.
+        first, *others = zip(*rows, strict=True)
+        places = [_literal(column[0]) if column.count(column[0]) == len(rows) else "?" for column in others]
+        bound = [column for column, place in zip(others, places, strict=True) if place == "?"]
+        sql = f"{verb} INTO {table} ({columns}) VALUES ({','.join(['?', *places])})"
+        self.run_many(sql, list(zip(first, *bound, strict=True)))
 
     def transaction(self) -> AbstractContextManager[None]:
         """Write all or nothing. Writers take turns, so what one reads stays true until it commits. May be nested."""

@@ -24,7 +24,7 @@ from moderator.text.clues import ClueSettings
 Counter = Callable[[Sequence[str], Sequence[Label], ClueSettings], Counts]
 Report = Callable[[str], None]
 
-ROWS_PER_TRANSACTION = 100_000
+ROWS_PER_TRANSACTION = 50_000
 POSTS_PER_TRANSACTION = 4000
 
 _SUBTRACTING, _COUNTED, _ADDING = -1, 0, 1
@@ -211,7 +211,7 @@ class Dictionary:
             report(f"Writing the dictionary: {start:,} of {len(change):,} clues")
             part = slice(start, start + ROWS_PER_TRANSACTION)
             with db.transaction():
-                clue_table.add(db, tables.clues, change.keys[part], change.holding[:, part])
+                clue_table.add(db, tables.clues, change.keys[part], change.holding[:, part], all_new=tables is _NEXT)
                 db.query(f"UPDATE {tables.state} SET reached = ?", [int(change.keys[part][-1])])
         with db.transaction():
             db.query(f"UPDATE {tables.state} SET reached = ?, revision = ?", [_LAST_KEY, _new_revision()])

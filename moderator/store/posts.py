@@ -87,7 +87,8 @@ class Posts:
         return saved
 
     def _held(self, site: bytes, ids: Iterable[bytes], columns: str) -> dict[bytes, Row]:
-        rows = self._db.among(f"SELECT id, {columns} FROM moderator_posts WHERE site = ? AND id IN (...)", ids, [site])
+        sql = f"SELECT id, {columns} FROM moderator_posts WHERE site = ? AND id IN (...)"
+        rows = self._db.among(sql, sorted(ids), [site])
         return {bytes(row[0]): row[1:] for row in rows}
 
     def _add(self, site: bytes, posts: dict[bytes, Post], batch: Batch, saved: Saved) -> None:
@@ -101,9 +102,8 @@ class Posts:
         labels = [(number, post.label, time) for number, _, post in numbered if post.label]
         entries = iter(self._labels.record(batch, labels))
         rows = [
-            (number, site, id, encode(post.text), encode(post.link) if post.link else None, post.time)
-            + ((next(entries),) if post.label else (None,))
-            for number, id, post in numbered
+            (n, site, id, encode(p.text), encode(p.link) if p.link else None, p.time, p.label and next(entries))
+            for n, id, p in numbered
         ]
         self._db.insert("moderator_posts", "number, site, id, text, link, time, entry", rows)
         saved.added = len(rows)

@@ -28,6 +28,8 @@ class SQLite(Database):
             )
         self._turnstile = self._file_lock("turn")
         self.query("PRAGMA cache_size = -131072")
+        self.query("PRAGMA wal_autocheckpoint = 20000")  # pages; each checkpoint rewrites much of the index of ids
+        self.query("PRAGMA journal_size_limit = 100000000")
         if not read_only and self.query("PRAGMA journal_mode") != [("wal",)]:
             with self._reporting(), self._turnstile:  # this switch fails, rather than waits, if two try it at once
                 self.query("PRAGMA journal_mode = WAL")
