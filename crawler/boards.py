@@ -12,7 +12,7 @@ from httpx import URL
 
 from crawler.addresses import at, shown
 from crawler.dat import Kind, Line, posted_at
-from crawler.encodings import decode_cp932
+from crawler.encodings import decode_cp932, decode_lines
 from crawler.errors import CrawlError, RefusedError, UnavailableError
 from crawler.markup import html_to_text
 from crawler.records import Batch, Event, Post, Problem
@@ -94,7 +94,7 @@ class Board(ABC):
         return self.address(f"{self.directory}/SETTING.TXT")
 
     def decode(self, data: bytes) -> str:
-        return decode_cp932(data)
+        return decode_lines(data, decode_cp932)
 
     @property
     def deletion_word(self) -> str:

@@ -1,6 +1,7 @@
 """The Japanese encodings as boards write them, with Windows' extra characters."""
 
 import codecs
+from collections.abc import Callable
 
 
 def decode_cp932(data: bytes) -> str:
@@ -9,6 +10,16 @@ def decode_cp932(data: bytes) -> str:
 
 def decode_euc_jp(data: bytes) -> str:
     return data.decode("euc_jp", "crawler.windows_extras")
+
+
+def decode_lines(data: bytes, usual: Callable[[bytes], str]) -> str:
+    """Each line as UTF-8 if it is that, or else in the board's `usual` encoding, which would accept nearly anything."""
+    lines = []
+    for line in data.removeprefix(codecs.BOM_UTF8).split(b"\n"):
+        text = line.decode("utf-8", "replace")
+        # Boards cut long fields in mid-character, so a stray byte among many good ones is still UTF-8.
+        lines.append(text if 8 * text.count("\ufffd") <= len(line) - len(text) else usual(line))
+    return "\n".join(lines)
 
 
 def _windows_extra(error: UnicodeError) -> tuple[str, int]:

@@ -11,7 +11,7 @@ from httpx import URL
 from crawler.boards import Board, Listed, Reason
 from crawler.client import REDIRECTS
 from crawler.dat import Kind, Line, parse_lines
-from crawler.encodings import decode_cp932
+from crawler.encodings import decode_cp932, decode_lines
 from crawler.errors import CrawlError, RefusedError, UnavailableError
 from crawler.identities import Ledger
 from crawler.records import Event
@@ -191,5 +191,5 @@ def _same_version(these: dict[str, str], those: dict[str, str]) -> bool:
 
 def _is_dat(content: bytes) -> bool:
     """Whether it is a thread, as against an error page."""
-    start = map(decode_cp932, content.split(b"\n", 100)[:100])
+    start = (decode_lines(line, decode_cp932) for line in content.split(b"\n", 100)[:100])
     return any(line.kind in (Kind.POST, Kind.DELETED) for line in parse_lines(start))

@@ -4,7 +4,7 @@ import re
 
 from httpx import URL
 
-from crawler.encodings import decode_euc_jp
+from crawler.encodings import decode_euc_jp, decode_lines
 from crawler.errors import CrawlError
 from crawler.numbered import NumberedBoard
 
@@ -24,7 +24,7 @@ class ShitarabaBoard(NumberedBoard):
         return self.address(f"bbs/api/setting.cgi/{self.directory}/")
 
     def decode(self, data: bytes) -> str:
-        return decode_euc_jp(data)
+        return decode_lines(data, decode_euc_jp)
 
     async def get_lines(self, key: str, first: int) -> bytes | None:
         reply = await self.visit.client.get(self.address(f"bbs/rawmode.cgi/{self.directory}/{key}/{first}-"))

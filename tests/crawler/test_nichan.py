@@ -269,3 +269,21 @@ def test_an_unlisted_thread_is_tried_again_only_after_an_outage(start_nginx, col
     for count, failures in (1, 1), (None, 1), (None, later_failures):
         nginx.list(count)
         collector.crawl(f"{nginx.url}/tea/", failures=failures)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_board_in_utf8_reads_as_one_in_cp932(nginx, collector, encoding):
+    posts = [line(1, "お茶🍵の話"), DELETED, line(3, "ﾃｽ")]
+    for count in 2, 3:
+        nginx.put("tea/subject.txt", f"{KEY}.dat<>緑茶 ({count})\n", encoding)
+        nginx.put(DAT, "".join(posts[:count]), encoding)
+        assert counts(collector.crawl(f"{nginx.url}/tea/")) == (1, 0, 0)
+    assert collector.texts() == {"1": "お茶🍵の話", "3": "ﾃｽ"}
+
+
+def test_one_odd_line_does_not_garble_the_others(nginx, collector):
+    cut = line(2, "途中で切れた茶").encode().replace("茶".encode(), "茶".encode()[:2])
+    nginx.list(3)
+    nginx.put(DAT, line(1, "ﾃｽ").encode("cp932") + cut + line(3).encode())
+    collector.crawl(f"{nginx.url}/tea/")
+    assert collector.texts() == {"1": "ﾃｽ", "2": "途中で切れた\ufffd", "3": "本文3"}
