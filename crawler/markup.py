@@ -15,6 +15,9 @@ _BLOCKS = re.compile(
 _TAG = re.compile(rf"</?[A-Za-z][A-Za-z0-9:-]*+{_ATTRIBUTES}")
 # Stricter than `html.unescape`, which turns the `&copy=2` of an address into `©=2` and fails on endless digits.
 _REFERENCE = re.compile(r"&(?:#0*([0-9]{1,7})(?![0-9]);?|#[xX]0*([0-9a-fA-F]{1,6})(?![0-9a-fA-F]);?|(\w{2,32};))")
+# phpBB 3.2 and later keep the BBCode that was typed in <s> and <e>; before that, each tag ended in the post's own code.
+_PHPBB_CODE = re.compile(r"<([se])>[^<]*+</\1>|(?<=<br/>)\n")
+_OLD_PHPBB_CODE = re.compile(r"\[/?(?:\*|[a-z]++)(?:=[^\[\]]*?|:[a-z])?:[0-9a-z]{5,10}\]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -27,6 +30,14 @@ def html_to_text(fragment: str) -> str:
     if "&" in fragment:
         fragment = read_references(fragment)
     return fragment.strip(" \t\r\n")
+
+
+def phpbb_to_text(stored: str) -> str:
+    """A post as phpBB stores it: as XML, or in its older form of BBCode."""
+    is_xml = stored.startswith(("<r>", "<t>"))
+    return html_to_text(
+        _PHPBB_CODE.sub("", stored).replace("</QUOTE>", "<p>") if is_xml else _OLD_PHPBB_CODE.sub("", stored)
+    )
 
 
 def without_hidden(markup: str) -> str:

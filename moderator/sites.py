@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
 from httpx import URL
@@ -15,6 +16,7 @@ from crawler.errors import CrawlError
 from crawler.kinds import MENU, SOURCES, kind_by_address
 from moderator.config import Config, Section
 from moderator.errors import ModeratorError
+from moderator.jobs.table_rows import TableSite
 from moderator.post import Label
 
 BoardLabel = Literal["harmful", "harmless", "none"]
@@ -34,13 +36,8 @@ class BoardLabels(Section, frozen=True):
         return None if label == "none" else Label(label)
 
 
-class Site(Section, frozen=True, kw_only=True):
-    """What every kind of site has. Its name is part of each post's identity."""
-
-    name: Annotated[str, msgspec.Meta(min_length=1)]
-
-
-class WebSite(Site, frozen=True, kw_only=True):
+class WebSite(Section, frozen=True, kw_only=True):
+    name: Annotated[str, msgspec.Meta(min_length=1)]  # part of each post's identity
     url: str
     kind: str | None = None
     hosts: tuple[str, ...] = ()
@@ -76,8 +73,11 @@ class WebSite(Site, frozen=True, kw_only=True):
         return is_among(url, [host_of(own), *self.hosts]) and (is_menu or f"{board_path(own)}/" in f"{url.path}/")
 
 
-def load_sites(config: Config) -> list[WebSite]:
-    sites = config.get("sites", list[WebSite], [])
+Site = WebSite | TableSite
+
+
+def load_sites(config: Config) -> list[Site]:
+    sites = [_site(config, entry) for entry in config.get("sites", list[dict[str, Any]], [])]
     for name, count in Counter(site.name for site in sites).items():
         if count > 1:
             raise ModeratorError(f"{config.path}: {count} sites are named {name!r}")
@@ -89,17 +89,33 @@ def load_sites(config: Config) -> list[WebSite]:
     return sites
 
 
-def choose_sites(configured: Sequence[WebSite], urls: Sequence[str], name: str | None) -> list[WebSite]:
+def _site(config: Config, entry: dict[str, Any]) -> Site:
+    try:
+        if not entry.keys() & {"source", "table"}:
+            return msgspec.convert(entry, WebSite)
+        site = msgspec.convert(entry, TableSite)
+    except msgspec.ValidationError as error:
+        raise ModeratorError(f"{config.path}: in sites, at {entry.get('name', 'one with no name')}: {error}") from None
+    if ":" in site.source:
+        return site
+    # A path in config.toml must mean the same from any working folder.
+    return msgspec.structs.replace(site, source=str(config.path.parent / Path(site.source).expanduser()))
+
+
+def choose_sites(configured: Sequence[Site], urls: Sequence[str], name: str | None) -> list[Site]:
     """One site for each address; with no address, the configured sites. `name` picks, or names, the site."""
     named = [site for site in configured if name in (None, site.name)]
     if not urls:
         if name is not None and not named:
             raise ModeratorError(f"config.toml has no site named {name!r}")
         return named
-    sites = []
+    web_sites = [site for site in named if isinstance(site, WebSite)]
+    if name is not None and web_sites != named:
+        raise ModeratorError(f"the site {name!r} is a table: give the posts of an address another site's name")
+    sites: list[Site] = []
     for number, text in enumerate(dict.fromkeys(urls), 1):
         url = _parsed(text, f"address {number}")
-        owners = [site for site in named if name is not None or site.covers(url)]
+        owners = [site for site in web_sites if name is not None or site.covers(url)]
         owners = [site for site in owners if site.address == url] or owners
         if len(owners) > 1:
             names = ", ".join(site.name for site in owners)

@@ -10,10 +10,12 @@ from crawler.client import ROBOT_NAME
 from crawler.records import Event, Problem, board_of
 from crawler.run import DEFAULT_DELAY, Target, crawl
 from crawler.web import Limits
+from moderator.jobs.table_rows import TableSite
 from moderator.post import Label, Source
-from moderator.sites import BoardLabels, WebSite
-from moderator.store import Batch, Post, Store
+from moderator.sites import BoardLabels, Site, WebSite
+from moderator.store import Batch, BusyError, Post, Store
 from moderator.store.crawling import relabel_board, saved_position
+from moderator.store.forum_table import ForumError
 
 _BOARDS = "boards"
 _RELABELLING = "relabelling"
@@ -46,19 +48,39 @@ class SiteSummary:
 
 def collect(
     store: Store,
-    sites: Sequence[WebSite],
+    sites: Sequence[Site],
     *,
     reread: bool = False,
     report: Callable[[str], None] = lambda _: None,
 ) -> list[SiteSummary]:
-    """Crawl `sites`. A forum's failure goes in its summary; the store's is raised, as is BusyError if a crawl is on."""
+    """Crawl the web sites and score the tables.
+
+    A forum's failure goes in its summary; the store's is raised, as is BusyError if a crawl is on.
+    """
+    web_sites = [site for site in sites if isinstance(site, WebSite)]
     with store.db.lock("crawl", wait=False):
-        keepers = {site.name: _Keeper(store, site.name, site.labels, report) for site in sites}
-        targets = [_target(site, keepers[site.name]) for site in sites]
+        keepers = {site.name: _Keeper(store, site.name, site.labels, report) for site in web_sites}
+        targets = [_target(site, keepers[site.name]) for site in web_sites]
         for keeper in keepers.values():
             keeper.follow_config()
         crawl(targets, Limits(), reread)
-    return [keeper.summary for keeper in keepers.values()]
+        tables = [_collect_table(store, site, reread, report) for site in sites if isinstance(site, TableSite)]
+    return [*(keeper.summary for keeper in keepers.values()), *tables]
+
+
+def _collect_table(store: Store, site: TableSite, reread: bool, report: Callable[[str], None]) -> SiteSummary:
+    from moderator.jobs.table_verdicts import score_table  # loads MeCab, which crawling can do without
+
+    try:
+        scored = score_table(store, site, everything=reread, report=report)
+    except (ForumError, BusyError) as error:
+        # Where another run has the table in hand, nothing is lost.
+        return SiteSummary(site.name, problems=[Problem(site.table, str(error), isinstance(error, ForumError))])
+    summary = SiteSummary(site.name, new=scored.new, edited=scored.edited, reached=True)
+    if failed := scored.tally.failed:
+        reason = f"{failed:,} rows could not be scored; the first: {scored.tally.first_error}"
+        summary.problems.append(Problem(site.table, reason))
+    return summary
 
 
 def _target(site: WebSite, keeper: "_Keeper") -> Target:

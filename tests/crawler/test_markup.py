@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.markup import html_to_text
+from crawler.markup import html_to_text, phpbb_to_text
 
 
 @pytest.mark.parametrize(
@@ -40,3 +40,20 @@ def test_escaped_text_comes_back(text):
 def test_any_markup_gives_text_that_can_be_saved(parts):
     text = html_to_text("".join(parts))
     assert text.encode().decode() == text
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        ("<t>お茶<br/>\n1 &lt; 2 [メモ]</t>", "お茶\n1 < 2 [メモ]"),
+        ("<r>お<B><s>[b]</s>茶<e>[/b]</e></B> <E>:)</E></r>", "お茶 :)"),
+        ('<r><QUOTE author="a"><s>[quote="a"]</s>引用<e>[/quote]</e></QUOTE>返事</r>', "引用\n返事"),
+        ("<r><S><s>[s]</s>取り消し<e>[/s]</e></S></r>", "取り消し"),
+        ("お[b:1a2b3c4d]茶[/b:1a2b3c4d][b]\n&quot;", 'お茶[b]\n"'),
+        ("[quote=&quot;a:b&quot;:1a2b3c4d]引用[/quote:1a2b3c4d]", "引用"),
+        ("[list:1a2b3c4d][*:1a2b3c4d]一[/*:m:1a2b3c4d][/list:u:1a2b3c4d]", "一"),
+        ('茶<!-- s:) --><img src="{SMILIES_PATH}/a.gif" alt=":)" /><!-- s:) -->', "茶"),
+    ],
+)
+def test_phpbb_posts_lose_their_markup(stored, text):
+    assert phpbb_to_text(stored) == text

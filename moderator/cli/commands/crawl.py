@@ -42,14 +42,15 @@ def command(
 
     from moderator.config import Config
     from moderator.jobs.collect import collect
-    from moderator.sites import choose_sites, load_sites
+    from moderator.sites import WebSite, choose_sites, load_sites
     from moderator.store import Store
 
     config = Config.load()
     given = {"kind": kind, "delay": delay, "contact": contact}
     overrides = {key: value for key, value in given.items() if value is not None}
     sites = [
-        replace(site, hosts=site.hosts + hosts, **overrides) for site in choose_sites(load_sites(config), urls, name)
+        replace(site, hosts=site.hosts + hosts, **overrides) if isinstance(site, WebSite) else site
+        for site in choose_sites(load_sites(config), urls, name)
     ]
     if not sites:
         raise ModeratorError(f"nothing to crawl: give an address, or add [[sites]] to {config.path}")

@@ -1,7 +1,7 @@
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -10,12 +10,27 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moderator.cli import SOME_ROWS_FAILED
-from moderator.cli.options import reading_options
-from moderator.cli.terminal import progress, say
+from moderator.cli.options import db_option, reading_options
+from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
-    from moderator.files import ReadOptions
+    from moderator.files import Block, ReadOptions
     from moderator.jobs.batch import Tally
+    from moderator.jobs.table_rows import TableSite
+
+_ANY = {"model", "db"}
+_WORKING = _ANY | {"jobs", "scheduler"}
+_WRITING = _WORKING | {"output", "force", "explain"}
+_TABLE = {"source", "table", "id_column", "text_column", "html", "encoding"}
+_FILES = {"files", "id_column", "text_column", "label_column", "html", "encoding", "format", "delimiter", "no_header"}
+# The options of each way to run. Another would have no effect, so it is refused.
+_WAYS = {
+    "with --stored": _ANY | {"stored", "site", "everything"},
+    "with --into": _WORKING | _TABLE | {"into", "updated_column", "link", "site", "everything"},
+    "with --source and no --into": _WRITING | _TABLE | {"everything"},
+    "with a site from config.toml": _WORKING | {"site", "everything"},
+    "without --source": _WRITING | _FILES | {"sheet"},
+}
 
 
 @click.command()
@@ -31,6 +46,16 @@ if TYPE_CHECKING:
 @click.option("--model", type=click.Path(path_type=Path), metavar="FILE", help="Default: the current model.")
 @click.option("--explain", is_flag=True, help="Add the clues that made each score.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. Default: one a core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Score on this Dask cluster, such as tcp://10.0.0.5:8786.")
+@click.option("--source", metavar="URL", help="A forum's database: mysql://user:password@host/database, or SQLite.")
+@click.option("--table", metavar="NAME", help="Its table of posts, which is only read.")
+@click.option("--into", metavar="TABLE", help="Keep its verdicts in this table of the store; a rerun takes new rows.")
+@click.option("--updated-column", metavar="NAME", help="A column that changes at each edit; a rerun takes edited rows.")
+@click.option("--link", metavar="TEMPLATE", help="Where its posts are, such as https://forum.example/posts/{id}.")
+@click.option("--site", metavar="NAME", help="A table in config.toml; with --into or --stored, the posts' site.")
+@click.option("--stored", is_flag=True, help="Score the posts in the store, and feed the review queue.")
+@click.option("--all", "everything", is_flag=True, help="Score again what has been scored already.")
+@db_option
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -39,31 +64,132 @@ def command(
     model: Path | None,
     explain: bool,
     jobs: int | None,
+    scheduler: str | None,
+    source: str | None,
+    table: str | None,
+    into: str | None,
+    updated_column: str | None,
+    link: str | None,
+    site: str | None,
+    stored: bool,
+    everything: bool,
+    db: str | None,
     options: "ReadOptions",
 ) -> None:
-    """Judge the posts in files, folders or standard input.
+    """Judge the posts in files, standard input, a forum's table or the store.
 
     \b
     moderator score posts.csv -o verdicts.xlsx
+    moderator score --source mysql://reader@localhost/blog --table wp_comments --into verdicts
     """
+    _check_options([stored, into is not None, source is not None, site is not None, True])
+    # Unwinding removes the half-written output.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    forum = None
+    if source is not None or into is not None:
+        from moderator.jobs.table_rows import TableSite
+
+        if source is None or table is None:
+            raise click.UsageError("a forum's table needs both --source and --table")
+        forum = TableSite(
+            name=site or into or table,
+            source=source,
+            table=table,
+            id_column=options.id_column,
+            text_column=options.text_column,
+            updated_column=updated_column,
+            into=into,
+            link=link,
+            html=options.html,
+            encoding=options.encoding,
+        )
+    if stored:
+        total = _score_stored(db, site, model, everything)
+    elif into is not None or site is not None:
+        from moderator.jobs.table_verdicts import score_table
+        from moderator.store import Store
+
+        forum = forum or _configured_table(site)
+        with Store.open(db) as store, progress() as show:
+            summary = score_table(store, forum, site is not None, everything, model, jobs, scheduler, show)
+        total = summary.tally
+        show_records([{"site": forum.name, **_counts(total), "queued": summary.queued}])
+    else:
+        total = _write_results(files, forum, options, output, force, model, explain, jobs, scheduler)
+    if total.failed:
+        first = f"; the first: {total.first_error}" if total.first_error else ""
+        say(f"moderator: {total.failed:,} of {total.posts:,} rows could not be scored{first}")
+        sys.exit(SOME_ROWS_FAILED)
+
+
+def _check_options(ways_asked: list[bool]) -> None:
+    way, allowed = list(_WAYS.items())[ways_asked.index(True)]
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is click.core.ParameterSource.COMMANDLINE
+        if is_given and option.name not in allowed:
+            raise click.UsageError(f"{'a file' if option.name == 'files' else option.opts[-1]} cannot be used {way}")
+
+
+def _configured_table(name: str | None) -> "TableSite":
+    from moderator.config import Config
+    from moderator.jobs.table_rows import TableSite
+    from moderator.sites import choose_sites, load_sites
+
+    [site] = choose_sites(load_sites(Config.load()), (), name)
+    if not isinstance(site, TableSite):
+        raise click.UsageError(f"the site {name!r} is crawled, not a table: add --stored")
+    return site
+
+
+def _score_stored(db: str | None, site: str | None, model: Path | None, everything: bool) -> "Tally":
+    from moderator.api import Moderator
+    from moderator.errors import ModeratorError
+    from moderator.jobs.batch import Tally
+    from moderator.jobs.stored import score_stored
+    from moderator.store import Store
+
+    with Store.open(db) as store, progress() as show:
+        if not (store.posts.recent(1) if site is None else store.posts.has_site(site)):
+            raise ModeratorError(f"{store.name} has no posts{'' if site is None else f' of site {site!r}'}")
+        counts = score_stored(store, Moderator.load(model), site=site, everything=everything, report=show)
+    total = Tally(counts["ok"], counts["review"], counts["harmful"], counts["error"])
+    show_records([_counts(total)])
+    return total
+
+
+def _counts(total: "Tally") -> dict[str, int]:
+    return {"scored": total.posts} | {name: getattr(total, name) for name in ("harmful", "review", "ok", "failed")}
+
+
+def _write_results(
+    files: tuple[str, ...],
+    forum: "TableSite | None",
+    options: "ReadOptions",
+    output: Path | None,
+    force: bool,
+    model: Path | None,
+    explain: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> "Tally":
     from moderator.config import current_model_path
     from moderator.files import find_inputs, read_blocks
     from moderator.files.writing import check_output
     from moderator.jobs.batch import Scorer, Tally, score_blocks
     from moderator.jobs.workers import usable_cores
 
-    # Unwinding removes the half-written output.
-    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     output = None if str(output) in ("-", "/dev/stdout") else output
-    inputs = find_inputs(files)
+    inputs = [] if forum else find_inputs(files)
     check_output(output, inputs, force)
     on_terminal = output is None and sys.stdout.isatty()
     total = Tally()
     with ExitStack() as stack:
+        blocks = _table_blocks(stack, forum, output) if forum else read_blocks(inputs, options)
         render, write = _destination(stack, output, on_terminal, len(inputs) > 1, explain)
         scorer = Scorer((model or current_model_path()).absolute(), render, explain or on_terminal)
         live = any(source.is_live for source in inputs)
-        results = score_blocks(read_blocks(inputs, options), scorer, jobs or usable_cores(), live)
+        results = score_blocks(blocks, scorer, jobs or usable_cores(), live, scheduler)
         if any(source.path is None for source in inputs) and sys.stdin.isatty():
             say("Type one post a line; Ctrl-D ends.")
         show, started = None, time.monotonic()
@@ -76,9 +202,18 @@ def command(
                 show(_summary(total))
     if sys.stderr.isatty():
         say(_summary(total))
-    if total.failed:
-        say(f"moderator: {total.failed:,} of {total.posts:,} rows could not be scored; the first: {total.first_error}")
-        sys.exit(SOME_ROWS_FAILED)
+    return total
+
+
+def _table_blocks(stack: ExitStack, forum: "TableSite", output: Path | None) -> Iterator["Block"]:
+    from moderator.files import find_inputs
+    from moderator.files.writing import check_output
+    from moderator.jobs.table_rows import open_table
+
+    reader = stack.enter_context(open_table(forum))
+    if reader.table.file:
+        check_output(output, find_inputs([reader.table.file]), force=True)
+    return reader.blocks()
 
 
 def _destination(

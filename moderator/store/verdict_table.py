@@ -1,0 +1,153 @@
+"""A table of verdicts in the store, and the position that scoring has reached in the forum's table.
+
+A position is not one key, for a row can appear below any key: committed late, restored, or with a random key.
+It is a chain of pages, each with a digest of the keys that it held, so a page that has not changed can be passed over.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+import msgspec
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
+
+from moderator.errors import ModeratorError
+from moderator.store import BusyError, Store
+from moderator.store.crawling import saved_position
+from moderator.store.database import Row, chunks
+from moderator.store.forum_table import ForumError, Key, columns_of, quoted
+from moderator.store.records import encode
+from moderator.store.sqlite import SQLite
+
+FORMAT_VERSION = 1
+_COLUMNS = {
+    "verdict": "VARCHAR(7)",
+    "score": "DOUBLE",
+    "graham": "DOUBLE",
+    "robinson": "DOUBLE",
+    "error": "TEXT",
+    "model": "VARCHAR(255) NOT NULL",
+    "moderator_round": "INTEGER NOT NULL",
+    "moderator_digest": "BIGINT NOT NULL",  # of the text that was scored
+}
+_HEAD = "head"
+_IDS_A_LIST = 900
+
+
+class Page(msgspec.Struct):
+    """The rows after one key, which names the page."""
+
+    through: int | str | None  # None for the last page, which has no end
+    is_binary: bool = False  # then `through` is in hexadecimal
+    digest: str = ""
+    since: float = 0  # when it first had this digest
+    read_at: float = 0  # when its texts were last read
+
+    @classmethod
+    def ending(cls, key: Key | None, digest: str = "", since: float = 0, read_at: float = 0) -> "Page":
+        return cls(key.hex() if isinstance(key, bytes) else key, isinstance(key, bytes), digest, since, read_at)
+
+    @property
+    def end(self) -> Key | None:
+        return bytes.fromhex(str(self.through)) if self.is_binary else self.through
+
+
+class Head(msgspec.Struct):
+    site: str
+    origin: str  # the forum's table and its key
+    reading: str
+    round: int = 1  # a verdict of an earlier round is due again
+    rows: int = 0  # in the table of verdicts
+    version: int = FORMAT_VERSION
+
+
+class VerdictTable:
+    def __init__(self, store: Store, name: str, integer_ids: bool) -> None:
+        # MySQL's connector takes ? and %s for placeholders even in a quoted name.
+        if name.lower().startswith("moderator_") or {"?", "%"} & set(name) or not 0 < len(name) <= 64:
+            raise ForumError(
+                f"cannot keep verdicts in {name!r}: the name must have 1 to 64 characters, with no ? or %,"
+                " and must not start with moderator_"
+            )
+        self._store, self._db, self.name, self._table = store, store.db, name, quoted(name)
+        self._integer_ids = integer_ids
+        self._positions = f"verdicts:{name}"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._db.lock(f"into-{xxh3_64_hexdigest(encode(self.name.lower()))}", wait=False))
+            except BusyError:
+                raise BusyError(f"another run is scoring into {self.name!r} in {self._db.name}") from None
+            yield
+
+    def start(self, wanted: Head, named: bool, everything: bool) -> None:
+        """Create the table, or make sure that it is this site's. A site `named` by the user may have moved."""
+        saved = saved_position(self._store, self._positions, _HEAD)
+        if saved and saved["version"] > FORMAT_VERSION:
+            raise ModeratorError(f"the table {self.name!r} was written by a newer release: upgrade moderator")
+        head = msgspec.convert(saved, Head) if saved else None
+        is_same = head is not None and head.site == wanted.site and (named or head.origin == wanted.origin)
+        exists = self._db.has_table(self.name)
+        if exists and (head is None or list(columns_of(self._db, self.name)) != ["id", *_COLUMNS]):
+            raise ForumError(f"{self._db.name} has a table {self.name!r} that moderator did not make: choose another")
+        if exists and head and not is_same:
+            raise ForumError(
+                f"the table {self.name!r} holds the verdicts of {head.origin}, as site {head.site!r}: choose another,"
+                " or if this is the same forum, give that name with --site"
+            )
+        if not named and not is_same and self._store.posts.has_site(wanted.site):
+            raise ForumError(f"the store has other posts of a site {wanted.site!r}: name this one with --site")
+        self._head = wanted
+        if exists and head:
+            wanted.round = head.round + (everything or (head.origin, head.reading) != (wanted.origin, wanted.reading))
+            [(wanted.rows,)] = self._db.query(f"SELECT COUNT(*) FROM {self._table}")
+        if wanted != head or not exists:  # a new round, or someone has deleted verdicts: no page can be passed over
+            with self._db.transaction():
+                self._db.query("DELETE FROM moderator_positions WHERE site = ?", [encode(self._positions)])
+                self._store.posts.save(self._positions, positions={_HEAD: wanted})
+        if not exists:
+            self._create()
+
+    def _create(self) -> None:
+        is_sqlite = isinstance(self._db, SQLite)
+        integer, string = ("INTEGER", "TEXT") if is_sqlite else ("BIGINT", "VARBINARY(2048)")
+        columns = ", ".join(f"{name} {kind}" for name, kind in _COLUMNS.items())
+        self._db.query(
+            f"CREATE TABLE {self._table} (id {integer if self._integer_ids else string} PRIMARY KEY, {columns})"
+            + ("" if is_sqlite else " ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4")
+        )
+
+    def page(self, after: Key | None) -> Page | None:
+        saved = saved_position(self._store, self._positions, _page_name(after))
+        return msgspec.convert(saved, Page) if saved else None
+
+    def digests(self, ids: Sequence[int | str]) -> dict[str, tuple[bool, int]]:
+        """For each id that has a verdict, whether that is of this round, and the digest of its text."""
+        rows = self._among("SELECT id, moderator_round, moderator_digest", ids)
+        return {
+            id_.decode() if isinstance(id_, bytes) else str(id_): (round_ == self._head.round, digest)
+            for id_, round_, digest in rows
+        }
+
+    def save(self, verdicts: Sequence[Row], replaced: Sequence[int | str], pages: Mapping[Key | None, Page]) -> None:
+        """Each row is id, verdict, score, graham, robinson, error, model and digest. `replaced` are held already."""
+        with self._db.transaction():
+            self._among("DELETE", replaced)
+            rows = [(*row[:-1], self._head.round, row[-1]) for row in verdicts]
+            self._db.insert(self._table, ", ".join(["id", *_COLUMNS]), rows)
+            self._head.rows += len(verdicts) - len(replaced)
+            positions = {_page_name(after): page for after, page in pages.items()}
+            self._store.posts.save(self._positions, positions={**positions, _HEAD: self._head})
+
+    def _among(self, verb: str, ids: Sequence[int | str]) -> list[Row]:
+        rows = []
+        for chunk in chunks(ids, _IDS_A_LIST):
+            places = ",".join("?" * len(chunk))
+            values = chunk if self._integer_ids else list(map(str, chunk))
+            rows += self._db.query(f"{verb} FROM {self._table} WHERE id IN ({places})", values)
+        return rows
+
+
+def _page_name(after: Key | None) -> str:
+    return xxh3_128_hexdigest(repr(after).encode())
