@@ -67,7 +67,7 @@ def summary_rows(record: dict[str, Any]) -> dict[str, str]:
         )
     rows["… at threshold"] = "–" if record["min_bayes_threshold"] is None else f"{record['min_bayes_threshold']:.4g}"
     for label, verdicts in record["confusion"].items():
-        rows |= {f"Labelled {label}, judged {verdict}": f"{verdicts[verdict]:,}" for verdict in reversed(VERDICTS)}
+        rows |= {f"{label.title()}, judged {verdict}": f"{verdicts[verdict]:,}" for verdict in reversed(VERDICTS)}
     rows |= {f"Left out: {LEFT_OUT[reason]}": f"{count:,}" for reason, count in record["left_out"].items()}
     if record["train_seconds"] is not None:
         rows["Seconds to train"] = f"{record['train_seconds']:.2f}"

@@ -47,7 +47,7 @@ def render_report(
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"image": _image, "marked": _marked, "number": "{:,.0f}".format}
+    environment.filters |= {"image": _image, "plane": figures.plane, "marked": _marked, "number": "{:,.0f}".format}
     page = environment.get_template("report.html").render(
         sources=sources,
         method="model" if comparison is None else "test" if comparison.test else "folds",
@@ -57,10 +57,7 @@ def render_report(
         rate=rate,
         rate_is_given=base_rate is not None,
         curves=figures.curves(outcomes),
-        subjects=[
-            (outcome, _threshold_rows(outcome, rate), figures.plane(outcome) if outcome.svm else None)
-            for outcome in outcomes
-        ],
+        subjects=[(outcome, _threshold_rows(outcome, rate)) for outcome in outcomes],
         papers=papers,
         why_not=why_not,
     )
@@ -83,11 +80,11 @@ def _papers(posts: Labelled, comparison: Comparison | None, progress: Progress) 
     return {
         "sample": len(sample) if len(sample) < len(certain) else None,
         "records": [summary(outcome) for outcome in outcomes],
-        "plane": figures.plane(outcomes[0]),
+        "paper": outcomes[0],
         "learning": figures.learning(learnt) if learnt.sizes else None,
         "words": {
-            "Most often among a post's 2 words": words(per_post=2),
-            "Most often among a post's 16 words": words(per_post=16),
+            "Most often, keeping 2": words(per_post=2),
+            "Most often, keeping 16": words(per_post=16),
             "Highest χ²": words(per_post=16, by_chi2=True),
         },
     }
