@@ -1,0 +1,238 @@
+"""Perspective's API, v1alpha1, for the forums that already speak it."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from msgspec import field
+
+from moderator.post import Label, Source
+from moderator.server.metrics import count_results
+from moderator.server.perspective_errors import invalid, unsupported
+from moderator.server.services import services
+from moderator.server.storage import save_posts, todays_batch
+from moderator.server.wire import decode, read_body, reply
+from moderator.store import Post, Store
+
+router = APIRouter(include_in_schema=False)
+
+MAX_COMMENT_BYTES = 20_480
+_MAX_BODY_BYTES = 1_000_000
+_HARMLESS_UP_TO, _HARMFUL_FROM = 1 / 3, 2 / 3
+_SENTENCE = re.compile(r"(?=\S)(?:[^。．！？!?.\n]|\.(?=\S))*+[。．！？!?.」』）)]*\s*")
+_JAPANESE = re.compile("[ぁ-ヿ一-鿿ｦ-ﾟ]")
+_STRING_OR_WORD = re.compile(rb'("(?:[^"\\]++|\\.)*+"?|\w++)(\s*+:)?', re.DOTALL)
+_SNAKE = re.compile(rb"_([a-z])")
+
+
+class _Message(msgspec.Struct, rename="camel"):
+    """As in Google's JSON, unknown fields are passed over and null means absent."""
+
+
+class _Comment(_Message):
+    text: str | None = None
+    type: str | None = None
+
+
+class _Request(_Message):
+    comment: _Comment | None = None
+    languages: list[str] | str | None = None
+    client_token: str | None = None
+    community_id: str | None = None
+
+    @property
+    def text(self) -> str:
+        if not self.comment or not self.comment.text:
+            raise invalid("Comment must be non-empty.", "COMMENT_EMPTY")
+        if self.comment.type not in (None, "PLAIN_TEXT", "TEXT_TYPE_UNSPECIFIED"):
+            raise invalid("Currently, only 'PLAIN_TEXT' comments are supported.")
+        if (size := len(self.comment.text.encode())) > MAX_COMMENT_BYTES:
+            message = f"Comment text was too many bytes. Value ({size}) exceeded limit ({MAX_COMMENT_BYTES})."
+            raise invalid(message, "COMMENT_TOO_LONG")
+        return self.comment.text
+
+    @property
+    def requested_languages(self) -> list[str]:
+        return [self.languages] if isinstance(self.languages, str) else self.languages or []
+
+    @property
+    def echo(self) -> dict[str, object]:
+        return {"clientToken": self.client_token} if self.client_token else {}
+
+
+class _Wanted(_Message):
+    score_type: Literal["PROBABILITY", "SCORE_TYPE_UNSPECIFIED"] | None = None
+    score_threshold: float | None = None
+
+
+class _Analyze(_Request):
+    # PHP writes an empty map as [].
+    requested_attributes: dict[str, _Wanted | tuple[()] | None] | None = None
+    span_annotations: bool | None = None
+    drop_unsupported_attributes: bool | None = None
+
+
+class _Score(_Message):
+    value: Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class _Span(_Message):
+    score: _Score
+    begin: int = 0
+    end: int | None = None
+
+
+class _Suggested(_Message):
+    summary_score: _Score | None = None
+    span_scores: list[_Span] = field(default_factory=list)
+
+
+class _Suggest(_Request):
+    attribute_scores: dict[str, _Suggested] | None = None
+
+
+R = TypeVar("R", bound=_Request)
+
+
+def _strict_key(token: re.Match[bytes]) -> bytes:
+    if not token[2]:
+        return token[0]
+    key = _SNAKE.sub(lambda letter: letter[1].upper(), token[1])
+    return (key if key.startswith(b'"') else b'"%b"' % key) + b":"
+
+
+async def _read(request: Request, kind: type[R]) -> R:
+    """Google also took keys in snake case, and without quotes, as its own curl example has them."""
+    return decode(_STRING_OR_WORD.sub(_strict_key, await read_body(request, _MAX_BODY_BYTES)), kind)
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def sentences(text: str) -> list[tuple[str, int, int]]:
+    """Each sentence, with its start and end in UTF-16 code units. Together they make up the text."""
+    ends = [found.end() for found in _SENTENCE.finditer(text)][:-1]
+    spans, begin = [], 0
+    for start, end in zip([0, *ends], [*ends, len(text)], strict=True):
+        spans.append((text[start:end], begin, begin := begin + utf16_length(text[start:end])))
+    return spans
+
+
+def _detected(text: str) -> list[str]:
+    return ["ja" if _JAPANESE.search(text) else "und"]
+
+
+def _probability(value: float) -> dict[str, object]:
+    return {"value": value, "type": "PROBABILITY"}
+
+
+async def _scores(request: Request, texts: list[str], model: Path | None) -> list[float]:
+    results = await services(request).scoring.score(texts, model=model)
+    if model is None:
+        count_results(results[:1])
+    for result in results:
+        if "error" in result:
+            raise invalid(f"The comment cannot be scored: {result['error']}")
+    return [result["score"] for result in results]
+
+
+@router.post("/v1alpha1/comments:analyze")
+async def analyze(request: Request) -> Response:
+    asked, models = await _read(request, _Analyze), services(request).attribute_models
+    text = asked.text
+    if not asked.requested_attributes:
+        raise invalid("Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
+    # Coral says ["en"] whatever the site's language, so `languages` is only repeated.
+    languages = asked.requested_languages or _detected(text)
+    for name in asked.requested_attributes:
+        if name not in models and not asked.drop_unsupported_attributes:
+            raise unsupported(name, languages)
+    spans = sentences(text) if asked.span_annotations else [(text, 0, utf16_length(text))]
+    texts = [text] if len(spans) == 1 else [text, *(sentence for sentence, _, _ in spans)]
+    attributes = {}
+    for name, wanted in asked.requested_attributes.items():
+        if name in models:
+            scores = await _scores(request, texts, models[name])
+            least = (isinstance(wanted, _Wanted) and wanted.score_threshold) or 0
+            span_scores = [
+                {"begin": begin, "end": end, "score": _probability(score)}
+                for (_, begin, end), score in zip(spans, scores[-len(spans) :], strict=True)
+                if score >= least
+            ]
+            if scores[0] >= least:
+                attributes[name] = {"summaryScore": _probability(scores[0]), "spanScores": span_scores}
+    found = {"attributeScores": attributes, "languages": languages, "detectedLanguages": _detected(text)}
+    return reply(found | asked.echo)
+
+
+def _suggested_label(suggested: _Suggested, text: str) -> Label:
+    length = utf16_length(text)
+    # A harmful part makes a post harmful; a harmless part says nothing of the rest.
+    values = [
+        span.score.value
+        for span in suggested.span_scores
+        if span.score.value >= _HARMFUL_FROM or (span.begin == 0 and (span.end or length) >= length)
+    ]
+    value = suggested.summary_score.value if suggested.summary_score else max(values, default=None)
+    if value is None:
+        raise invalid("A label is for the whole comment: give a summary_score.")
+    return Label.HARMFUL if value >= _HARMFUL_FROM else Label.HARMLESS if value <= _HARMLESS_UP_TO else Label.UNSURE
+
+
+def _keep(store: Store, site: str, post: Post, label: Label) -> None:
+    # As an imported label it gives way to a moderator's: Coral reports a rejection for any reason as toxic.
+    numbers = save_posts(store, site, [post]).values()
+    store.labels.give(todays_batch(Source.IMPORT, "perspective"), dict.fromkeys(numbers, label))
+
+
+@router.post("/v1alpha1/comments:suggestscore")
+async def suggest_score(request: Request) -> Response:
+    asked = await _read(request, _Suggest)
+    text = asked.text
+    if not asked.attribute_scores:
+        raise invalid("Missing attribute_scores")
+    if "TOXICITY" not in asked.attribute_scores:
+        name = next(iter(asked.attribute_scores))
+        if name in services(request).attribute_models:
+            raise invalid(f"Only TOXICITY learns from suggestions, not {name}.")
+        raise unsupported(name, asked.requested_languages or _detected(text))
+    label = _suggested_label(asked.attribute_scores["TOXICITY"], text)
+    post = Post(asked.client_token or hashlib.sha256(text.encode()).hexdigest()[:32], text)
+    await services(request).storage.write(_keep, asked.community_id or "perspective", post, label)
+    return reply(asked.echo)
+
+
+@router.get("/$discovery/rest")
+async def discovery(request: Request) -> Response:
+    def forwarded(name: str, default: str) -> str:
+        return request.headers.get(f"x-forwarded-{name}", default).split(",")[0].strip()
+
+    host = forwarded("host", request.headers.get("host", "localhost"))
+    kinds = {"analyze": "AnalyzeComment", "suggestscore": "SuggestCommentScore"}
+    schemas = [kind + end for kind in kinds.values() for end in ("Request", "Response")]
+    methods = {
+        method: {
+            "id": f"commentanalyzer.comments.{method}",
+            "httpMethod": "POST",
+            "path": f"v1alpha1/comments:{method}",
+            "request": {"$ref": f"{kind}Request"},
+            "response": {"$ref": f"{kind}Response"},
+        }
+        for method, kind in kinds.items()
+    }
+    return reply(
+        {
+            "kind": "discovery#restDescription",
+            "name": "commentanalyzer",
+            "version": "v1alpha1",
+            # Clients send their calls here, so it is our address as they see it.
+            "rootUrl": f"{forwarded('proto', 'http')}://{host}{forwarded('prefix', '').rstrip('/')}/",
+            "servicePath": "",
+            "schemas": {name: {"id": name, "type": "object"} for name in schemas},
+            "resources": {"comments": {"methods": methods}},
+        }
+    )

@@ -1,0 +1,81 @@
+"""Starting and stopping the server."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+
+import uvicorn
+import uvloop
+
+from moderator.errors import ModeratorError
+from moderator.server.app import create_app
+from moderator.server.backlog import keep_scored
+from moderator.server.scoring import Scoring
+from moderator.server.services import Services
+from moderator.server.settings import ServerSettings
+from moderator.server.steady import steady
+from moderator.server.storage import Storage
+from moderator.server.worker import Worker
+from moderator.store import Store
+
+# Longer than proxies and clients keep theirs, so that we never close a connection as they start to use it.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def _listen(settings: ServerSettings) -> socket.socket:
+    family, address = settings.address()
+    try:
+        return socket.create_server((address, settings.port), family=family)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise ModeratorError(f"cannot listen on {settings.host}, port {settings.port}: {reason}") from None
+
+
+def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], None]) -> None:
+    """Serve until Ctrl-C or SIGTERM. `announce` gets the address once everything is loaded."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    # uvicorn raises the signal again when it has stopped; by default that would skip the closing below.
+    signal.signal(signal.SIGTERM, lambda *_: _leave())
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings))
+        Store.open(db).close()
+        models = list({None, *settings.attribute_models.values()})
+        for model in models:
+            steady(model)
+        workers = [stack.enter_context(closing(Worker(models, niceness))) for niceness in (0, 5, 10)]
+        middling, large, background = workers
+        storage = stack.enter_context(closing(Storage(db)))
+        config = uvicorn.Config(
+            create_app(settings, Services(Scoring(middling, large), storage, settings.attribute_models)),
+            access_log=False,  # Perspective's clients put the key in the address
+            log_config=None,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=10,
+        )
+        for worker in middling, large:
+            worker.wait_until_ready()
+        gc.freeze()  # a full collection of all that is loaded would pause requests for tens of milliseconds
+        address, port = listener.getsockname()[:2]
+        announce(f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/")
+        uvloop.run(_serve(uvicorn.Server(config), listener, background, db))
+
+
+async def _serve(server: uvicorn.Server, listener: socket.socket, background: Worker, db: str | None) -> None:
+    backlog = asyncio.create_task(keep_scored(background, db))
+    try:
+        await server.serve([listener])
+    finally:
+        backlog.cancel()
+
+
+def _leave() -> None:
+    raise SystemExit(0)

@@ -1,0 +1,51 @@
+"""Models that outlast a broken replacement."""
+
+import logging
+import multiprocessing
+import time
+from functools import cache
+from pathlib import Path
+
+from moderator.api import Moderator, _Loaded
+from moderator.errors import ModeratorError
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_TRIES = 1.0
+
+
+class SteadyModerator(Moderator):
+    """Keeps the model and settings that it has for as long as the new ones cannot be read."""
+
+    fault: str | None = None
+    _next_try = 0.0
+
+    def _current(self) -> _Loaded:
+        if self._loaded is None:
+            return super()._current()
+        if time.monotonic() >= self._next_try:
+            before = self._loaded.model_id
+            try:
+                after = super()._current().model_id
+            except (ModeratorError, OSError, UnicodeError) as error:
+                if str(error) != self.fault:
+                    _say(f"{error}; still answering with the earlier model and settings")
+                self.fault, self._next_try = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
+            else:
+                if self.fault or after != before:
+                    _say(f"now answering with model {after}")
+                self.fault = None
+        return self._loaded
+
+
+def _say(message: str) -> None:
+    if not multiprocessing.parent_process():  # the workers meet the same changes
+        log.warning(message)
+
+
+@cache
+def steady(model: Path | None) -> SteadyModerator:
+    """This process's copy of a model file, or of the current model."""
+    moderator = SteadyModerator.load(model)
+    moderator.score("準備")  # MeCab starts on first use
+    return moderator

@@ -1,0 +1,82 @@
+"""`moderator serve` in a process of its own, on loopback."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from moderator.store import Store
+
+KEY = "a-key-for-the-tests-0123456789"
+RUDE, KIND = "お前ほんとバカだな、死ね", "今日はいい天気ですね"
+
+
+def until(condition, seconds=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+class Running:
+    def __init__(self, process, home, db):
+        self.process, self.home, self.db = process, home, db
+        found = until(lambda: re.search(r"Serving on (\S+)/", self.log) or process.poll() is not None)
+        assert process.poll() is None, self.log
+        self.url = found[1]
+        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+
+    @property
+    def log(self):
+        return (self.home / "serve.log").read_text()
+
+    def store(self):
+        return Store.open(self.db)
+
+    def post(self, path, body, status=200, **options):
+        response = self.http.post(path, json=body, **options)
+        assert response.status_code == status, response.text
+        return response.json()
+
+    def stored(self):
+        with self.store() as store:
+            return {post.id: post for page in store.posts.pages() for post in page}
+
+    def labels(self):
+        return {id: post.label for id, post in self.stored().items() if post.label}
+
+    def add(self, *posts):
+        """Store posts as `import` would, and wait for the server to score them."""
+        with self.store() as store:
+            store.posts.save("board", posts)
+        until(lambda: all(post.verdict for post in self.stored().values()))
+
+    def workers(self):
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
+        return [int(pid) for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+
+
+@contextmanager
+def running(home, key="", db=None):
+    db = db or str(home / "store.sqlite")
+    environment = os.environ | {"MODERATOR_HOME": str(home), "MODERATOR_DB": db, "MODERATOR_KEY": key}
+    command = [sys.executable, "-m", "moderator", "serve", "--port", "0"]
+    with (
+        (home / "serve.log").open("w") as log,
+        subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
+    ):
+        try:
+            server = Running(process, home, db)
+            with server.http:
+                yield server
+        finally:
+            process.terminate()
+    assert process.returncode == 0, server.log
+    assert "Traceback" not in server.log and " in a request" not in server.log, server.log
