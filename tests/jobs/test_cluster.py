@@ -2,10 +2,12 @@ import os
 import random
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -135,3 +137,15 @@ def test_without_dask_the_install_command_is_given(run, tmp_path, monkeypatch):
     (tmp_path / "distributed.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert 'pip install ".[cluster]"' in run("score", "--scheduler", "unused", stdin="お茶\n", status=2).stderr
+
+
+def test_a_table_is_scored_on_the_cluster_and_saved_by_the_driver(client, run, home, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "forum.db")) as forum, forum:
+        forum.execute("CREATE TABLE posts (id INTEGER PRIMARY KEY, text TEXT)")
+        forum.executemany("INSERT INTO posts VALUES (?, ?)", enumerate([None, *posts(2500)]))
+    source = "score", "--source", tmp_path / "forum.db", "--table", "posts", "--into"
+    run(*source, "here", status=1)
+    run(*source, "there", "--scheduler", client.scheduler.address, status=1)
+    with closing(sqlite3.connect(home / "store.sqlite")) as store:
+        here, there = (store.execute(f"SELECT * FROM {table}").fetchall() for table in ("here", "there"))
+    assert len(here) == 2501 and here == there
