@@ -15,14 +15,12 @@ from benchmarks.data import Row, at_least, at_most, certain, dialogues, load, pa
 from benchmarks.peers import PEERS
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
-from moderator.classifier.recipes import load_recipe
 from moderator.classifier.results import HARMFUL, OK
 from moderator.classifier.scoring import Classifier
-from moderator.jobs.bundle import forum_examples
+from moderator.jobs.bundle import forum_examples, train_bundled
 from moderator.resources import BUNDLED_MODEL
-from moderator.text.stop_words import always_harmful_terms
+from moderator.text.term_search import always_harmful_terms
 from moderator.training.metrics import Curve, average_precision, calibration_bins, calibration_error
-from moderator.training.train import train
 
 
 def compare(data: Path, bundled: Model, test: list[Row]) -> None:
@@ -34,7 +32,7 @@ def compare(data: Path, bundled: Model, test: list[Row]) -> None:
 
     scorers = {"bundled": ours(bundled), "bundled, without its screen": ours(replace(bundled, screen=None))}
     for recipe in "default", "paper":
-        scorers[f"{recipe} on forum_train alone"] = ours(train(forum_examples(data), load_recipe(recipe)).model)
+        scorers[f"{recipe} on forum_train alone"] = ours(train_bundled(forum_examples(data), recipe).model)
     with tempfile.TemporaryDirectory() as folder:
         for name, (fit, read) in PEERS.items():
             fit(certain(load(data, "forum_train")), Path(folder, name))

@@ -52,13 +52,18 @@ class Moderator:
         return self._current().classifier
 
     def score(self, text: str, explain: bool = False) -> Result:
-        return self.score_batch([text], explain).results()[0]
+        return self.score_many([text], explain)[0]
 
     def score_many(self, texts: Iterable[str], explain: bool = False) -> list[Result]:
         """One result for each text, in order. One that cannot be scored has an `error` and no verdict."""
         if isinstance(texts, str):
             raise TypeError("score_many takes several texts; use score for one")
-        return self.score_batch(list(texts), explain).results()
+        posts = list(texts)
+        scores = self.score_batch([post if isinstance(post, str) else "" for post in posts], explain)
+        for position, post in enumerate(posts):
+            if not isinstance(post, str):  # such as a data frame's NaN
+                scores.errors[position] = f"the post is {type(post).__name__}, not text"
+        return scores.results()
 
     def score_batch(self, texts: Sequence[str], explain: bool = False) -> Scores:
         """As `score_many`, but in arrays."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from moderator.classifier.formulas import logit
 from moderator.classifier.results import Clue, Result
-from moderator.text.arrays import Floats, Ints, ranges, run_starts
+from moderator.text.arrays import Flags, Floats, Ints, ranges, run_starts
 from moderator.text.clues import Clues, Kind
 from moderator.text.passages import Passages
 from moderator.text.words import split_words
@@ -69,7 +70,14 @@ def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> li
     return results
 
 
-def _phrases(passages: Passages, weights: Floats, bound: np.ndarray) -> tuple[Ints, Ints, Ints, Floats]:
+def put_first(result: Result, post: str, spans: list[list[int]], before: float, after: float) -> None:
+    """Add the clue for terms that the user added. Its weight is how far they raised the score, which may be nothing."""
+    low, high = logit(np.clip([before, after], 1e-9, 1 - 1e-9)).tolist()
+    text = ", ".join(dict.fromkeys(post[start:end] for start, end in spans[:_MAX_SPANS]))
+    result["clues"].insert(0, {"text": text, "spans": spans[:_MAX_SPANS], "weight": round(high - low, 3)})
+
+
+def _phrases(passages: Passages, weights: Floats, bound: Flags) -> tuple[Ints, Ints, Ints, Floats]:
     """Runs of heavy words of one sign: their posts, starts, ends and weights."""
     words = split_words(passages, "surface")
     opens = (~bound[words.starts]).nonzero()[0]

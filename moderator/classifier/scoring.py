@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from moderator.classifier.explain import Heat, explain_posts
+from moderator.classifier.explain import Heat, explain_posts, put_first
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.model import Model, Thresholds
 from moderator.classifier.results import Result, Scores
 from moderator.text.arrays import Floats, Ints, run_starts
 from moderator.text.clues import ClueReader, batches, character_clues, joined
-from moderator.text.lexicon import Lexicon
 from moderator.text.passages import Passages
-from moderator.text.stop_words import added_terms, owners
+from moderator.text.term_search import AddedTerms
+
+_MOST_ALLOWED_FOR = 40  # passages; with no limit, enough padding would hide anything
 
 
 class Classifier:
@@ -24,7 +25,7 @@ class Classifier:
         self.model = model
         self.thresholds = thresholds or model.thresholds
         self._reader = ClueReader(model.recipe.clues, model.lexicon.customised(exempt=exempt))
-        self._added = Lexicon(innocent=model.lexicon.innocent).customised(add, exempt) if add else None
+        self._added = AddedTerms(add, model.lexicon.innocent, exempt) if add else None
 
     def score(self, texts: Sequence[str], explain: bool = False) -> Scores:
         numbers = np.empty((3, len(texts)))
@@ -44,17 +45,14 @@ class Classifier:
         heat = Heat(passages) if explain else None
         evidence, errors = self._evidence(passages, heat)
         best, graham, robinson = deciding_passages(evidence, passages.post, model.recipe.length_allowance)
-        score = model.decision.score(graham, robinson)
-        score *= (passages.ends > passages.starts)[best]  # an empty post is harmless
+        has_text = (passages.ends > passages.starts)[best]
+        score = model.decision.score(graham, robinson) * has_text
         explanations = explain_posts(texts, heat, best if model.recipe.clues.passage else None) if heat else []
-        if self._added:
-            for post, start, end in added_terms(texts, self._added):
-                # The score rises with the verdict, for programs that read only the score.
-                score[post] = max(score[post], self.thresholds.review)
-                if explain:
-                    explanations[post]["clues"].insert(
-                        0, {"text": texts[post][start:end], "spans": [[start, end]], "weight": 1.0}
-                    )
+        for post, spans in self._added.find(texts).items() if self._added else ():
+            # The score rises with the verdict, for programs that read only the score.
+            own, score[post] = score[post], max(score[post], self.thresholds.review)
+            if explain:
+                put_first(explanations[post], texts[post], spans, own, score[post])
         return np.array([score, *model.probabilities(graham, robinson)]), errors, explanations
 
     def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
@@ -66,14 +64,14 @@ class Classifier:
             clues = joined(character_clues(passages, model.screen.characters, matches, explain))
             graham, robinson, weights = model.screen.scorer.evidence(clues, len(passages), model.recipe, explain)
             suspect = graham >= model.screen.cutoff
-            suspect[owners(matches.found, passages)] = True
+            suspect[matches.owners(passages)] = True
             unclear = suspect.nonzero()[0]
             if heat and weights is not None:
                 heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(len(passages)))
         if not len(unclear):
             return Evidence(graham, robinson), {}
         rest = passages.select(unclear)
-        clues, errors = self._reader.clues(rest, explain, matches if rest is passages else None)
+        clues, errors = self._reader.clues(rest, explain, matches.moved(passages, rest, unclear))
         evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
         graham[unclear], robinson[unclear] = evidence.graham, evidence.robinson
         if heat and evidence.weights is not None:
@@ -94,4 +92,4 @@ def deciding_passages(evidence: Evidence, post: Ints, allowance: float | None) -
     worst = np.maximum.reduceat(evidence.graham, first)
     tied = (evidence.graham == worst[post]).nonzero()[0]
     best = tied[run_starts(post[tied])]
-    return best, worst - allowance * np.log(np.bincount(post)), evidence.robinson[best]
+    return best, worst - allowance * np.log(np.minimum(np.bincount(post), _MOST_ALLOWED_FOR)), evidence.robinson[best]

@@ -26,7 +26,7 @@ def highlighted(text: str, clues: Iterable["Clue"], keep_lines: bool = False) ->
 
     shown = Text(printable(text, keep_lines))
     for clue in clues:
-        if clue["weight"] > 0:
+        if clue["weight"] >= 0:
             for start, end in clue["spans"]:
                 shown.stylize("bold underline red", start, end)
     return shown

@@ -8,7 +8,7 @@ from moderator.config import Config
 from moderator.post import Label, Source
 from moderator.store import Batch, Store, StoredPost
 from moderator.text.lexicon import Lexicon
-from moderator.text.stop_words import always_harmful_terms
+from moderator.text.term_search import always_harmful_terms
 
 
 class Mark(NamedTuple):

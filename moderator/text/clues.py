@@ -3,9 +3,11 @@
 A clue is a signed 64-bit key whose two lowest bits give its kind.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from functools import lru_cache
+from itertools import accumulate
 from typing import Annotated, NamedTuple
 
 import msgspec
@@ -17,11 +19,11 @@ from moderator.post import MAX_POST_BYTES
 from moderator.text import normalise as normaliser
 from moderator.text.arrays import Flags, Ints, ranges, run_starts
 from moderator.text.characters import END
-from moderator.text.hit_clues import hit_clues
+from moderator.text.hit_clues import HitClues
 from moderator.text.lexicon import Lexicon
 from moderator.text.masks import Masks
 from moderator.text.passages import Passages
-from moderator.text.stop_words import Matches, judge, stop_words_of
+from moderator.text.stop_words import NO_MATCHES, Matches, stop_words_of
 from moderator.text.words import DICTIONARY, Form, split_words
 
 HASH_VERSION = 1  # part of every fingerprint: raise it with any change to how keys are made
@@ -77,14 +79,14 @@ class ClueReader:
         self.settings = settings
         self._masks = Masks(lexicon)
         self._stop_words = stop_words_of(lexicon)
-        self._word_classes = dict(lexicon.word_classes)
+        self._hit_clues = HitClues(lexicon)
 
     def passages(self, texts: Sequence[str], keep_origin: bool = False) -> Passages:
         whole = self._masks.apply(normaliser.normalise(texts, keep_origin))
         return whole.cut(self.settings.passage or _MECAB_LIMIT)
 
     def matches(self, passages: Passages) -> Matches:
-        return self._stop_words.find(passages) if self.settings.stop_words else Matches([], [])
+        return self._stop_words.find(passages) if self.settings.stop_words else NO_MATCHES
 
     def clues(
         self, passages: Passages, spans: bool = False, matches: Matches | None = None
@@ -109,9 +111,8 @@ class ClueReader:
             message = f"the post has over {MAX_WORDS_FOR_ALL_PAIRS:,} different words, too many to pair them all"
             errors = dict.fromkeys(passages.post[refused].tolist(), message)
         lettered = character_clues(passages, settings.characters, matches, spans)
-        if hits := judge(matches.found, words):
-            owner, keys, bounds = hit_clues(hits, words, self._word_classes)
-            lettered.append(Clues(owner, keys, bounds if spans else None))
+        if hits := self._stop_words.judge(matches, words):
+            lettered.append(Clues(*self._hit_clues.of(hits, words, spans)))
         parts += lettered if settings.passage else [part._replace(owner=unit[part.owner]) for part in lettered]
         return joined(parts), errors
 
@@ -130,8 +131,9 @@ def character_clues(passages: Passages, longest: int, matches: Matches, spans: b
     codes[1:] = passages.letters
     usable = codes != END
     letter = usable.copy()
-    for start, end in matches.innocent:
-        usable[start + 1 : end + 1] = False
+    if matches.innocent.size:
+        starts, ends = matches.innocent
+        usable[ranges(starts + 1, ends - starts)] = False
     codes <<= 5
     codes += 4  # counts the run's length, above the bits of its kind
     keys = codes * _MULTIPLIER
@@ -192,20 +194,23 @@ def joined(parts: Sequence[Clues]) -> Clues:
 
 def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, list[str], dict[int, str]]]:
     """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked."""
-    start, spent = 0, 0
-    batch: list[str] = []
-    errors: dict[int, str] = {}
-    for text in texts:
-        cost = len(text) + 1
-        if cost > MAX_POST_BYTES // 4 and len(text.encode(errors="surrogatepass")) > MAX_POST_BYTES:
-            errors[len(batch)], text = f"the post is over the limit of {MAX_POST_BYTES:,} bytes", ""
-        batch.append(text)
-        spent += cost + min(cost, MAX_WORDS_FOR_ALL_PAIRS) ** 2 // 100 if settings.all_pairs else cost
-        if spent >= _BATCH_CHARACTERS:
-            yield start, batch, errors
-            start, spent, batch, errors = start + len(batch), 0, [], {}
-    if batch:
+    costs = list(map(len, texts))
+    too_long = [
+        position
+        for position in (range(len(costs)) if max(costs, default=0) > MAX_POST_BYTES // 4 else ())
+        if costs[position] > MAX_POST_BYTES or len(texts[position].encode(errors="surrogatepass")) > MAX_POST_BYTES
+    ]
+    if settings.all_pairs:
+        costs = [cost + min(cost, MAX_WORDS_FOR_ALL_PAIRS) ** 2 // 100 for cost in costs]
+    spent, start = list(accumulate(costs, initial=0)), 0
+    while start < len(costs):
+        end = min(bisect_left(spent, spent[start] + _BATCH_CHARACTERS), start + _BATCH_CHARACTERS, len(costs))
+        batch, errors = list(texts[start:end]), {}
+        for position in too_long[bisect_left(too_long, start) : bisect_left(too_long, end)]:
+            batch[position - start] = ""
+            errors[position - start] = f"the post is over the limit of {MAX_POST_BYTES:,} bytes"
         yield start, batch, errors
+        start = end
 
 
 def clue_key(typed: Sequence[str], settings: ClueSettings) -> int:

@@ -1,16 +1,12 @@
 """The clues that a stop-word hit gives: what it is, and what stands around it."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import cache
-
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from moderator.text.arrays import Ints, ranges
-from moderator.text.lexicon import Topic
-from moderator.text.stop_words import Fit, Hit
-from moderator.text.words import Words
+from moderator.text.lexicon import Lexicon
+from moderator.text.stop_words import Fit, Hit, Term
+from moderator.text.words import Words, word_hashes
 
 # The low bits of these keys.
 HIT, CONTEXT, LOW_BITS = 0b011, 0b111, 0b111
@@ -19,82 +15,81 @@ _LENGTHS = 8, 14, 24, 40  # a word decides a short post more than a long one
 _MOST_HITS = 4
 
 
-def hit_clues(hits: list[Hit], words: Words, word_classes: Mapping[str, str]) -> tuple[Ints, Ints, Ints]:
-    """Owners, keys and spans, as in Clues."""
-    passages = words.passages
-    starts, ends, first, last = np.array([(*hit.match[:2], hit.first_word, hit.last_word) for hit in hits]).T
-    owner = passages.owner[starts]
-    opening = words.ends.searchsorted(passages.starts[owner], "right")
-    closing = words.ends.searchsorted(passages.ends[owner], "right")
-    lengths = (passages.ends - passages.starts)[owner]
-    firm = np.array([hit.fit <= Fit.PART for hit in hits])
-    crowd = Counter(owner[firm].tolist())
-
-    keys: list[int] = []
-    sizes, kinds = [], []
-    for hit, passage, length, left, right in zip(
-        hits, *(a.tolist() for a in (owner, lengths, opening, closing)), strict=True
-    ):
-        before, topic = len(keys), hit.match.term.topic
-        keys += _identity(hit.match.term.letters, topic, hit.fit)
-        if hit.fit <= Fit.PART:
-            others = words.forms[left : hit.first_word] + words.forms[hit.last_word + 1 : right]
-            keys += [_key("with", name, _kind(topic)) for name in map(word_classes.get, others) if name]
-            keys += [_key("within", topic.strength, limit) for limit in _LENGTHS if length <= limit]
-            keys.append(_key("hits", min(crowd[passage], _MOST_HITS)))
-            keys += _neighbours(hit, words)
-        sizes.append(len(keys) - before)
-        kinds.append(_key(_kind(topic)))
-    source = np.arange(len(hits)).repeat(sizes)
-
-    # Each other word of the passage, paired with the kind of hit.
-    partners = (closing - opening) * firm
-    partner, paired = ranges(opening, partners), np.arange(len(hits)).repeat(partners)
-    apart = (partner < first[paired]) | (partner > last[paired])
-    partner, paired = partner[apart], paired[apart]
-    pair_keys = (words.hashes[partner] + np.array(kinds)[paired]) | CONTEXT
-
-    every = np.concatenate([source, paired])
-    second = (
-        np.concatenate([starts[source], words.starts[partner]]),
-        np.concatenate([ends[source], words.ends[partner]]),
-    )
-    return owner[every], np.concatenate([keys, pair_keys]), np.array([starts[every], ends[every], *second])
-
-
-def _kind(topic: Topic) -> str:
-    return "sexual" if topic.category == "sexual" else "hostile"
-
-
-def _identity(letters: str, topic: Topic, fit: Fit) -> tuple[int, ...]:
-    """A hit counts for its topic, category and strength too, so a term never met in training has a weight."""
-    return (
-        _key("term", letters),
-        _key("term", letters, fit),
-        _key("topic", topic.category, topic.name, topic.strength, fit),
-        _key("category", topic.category, topic.strength, fit),
-        _key("strength", topic.strength, fit),
-    )
-
-
-def _neighbours(hit: Hit, words: Words) -> Iterator[int]:
-    # Before the batch's first word comes its last, which is an END like that before any other passage.
-    before, after, category = hit.first_word - 1, hit.last_word + 1, hit.match.term.topic.category
-    following = words.forms[after] and f"{words.forms[after]} {words.forms[after + 1]}"
-    for name in (
-        f"{category} before {words.forms[before]}",
-        f"{category} after {words.forms[after]}",
-        f"{category} following {following}",
-        f"class before {words.context_ids[before]}",
-        f"class after {words.context_ids[after]}",
-    ):
-        yield _hash(name) | CONTEXT
-
-
-@cache
 def _key(*names: str | int) -> int:
-    return _hash(" ".join(map(str, names))) & ~LOW_BITS | HIT
+    return (xxh3_64_intdigest(" ".join(map(str, names)).encode()) - 2**63) & ~LOW_BITS | HIT
 
 
-def _hash(name: str) -> int:
-    return xxh3_64_intdigest(name.encode()) - 2**63
+# A hit's own keys are these rows; those after _IDENTITY are only for hits firm enough to have surroundings.
+_IDENTITY, _WITHIN, _NEIGHBOURS, _KIND = slice(0, 5), slice(5, 9), slice(9, 14), 14
+_CROWD_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
+_LIMITS = np.array(_LENGTHS)[:, None]
+
+
+def _own_keys(term: Term, fit: Fit) -> list[int]:
+    category, topic, strength = term.topic.category, term.topic.name, term.topic.strength
+    return [
+        # A hit counts for its topic, category and strength too, so a term never met in training has a weight.
+        _key("term", term.letters),
+        _key("term", term.letters, fit),
+        _key("topic", category, topic, strength, fit),
+        _key("category", category, strength, fit),
+        _key("strength", strength, fit),
+        *(_key("within", strength, length) for length in _LENGTHS),
+        *(_key(place, category) for place in ("word before", "word after", "two words after")),
+        *(_key(place) for place in ("grammar before", "grammar after")),
+        _key("sexual" if category == "sexual" else "hostile"),
+    ]
+
+
+class HitClues:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._own: dict[tuple[str, Fit], list[int]] = {}
+        hashes = word_hashes([word for word, _ in lexicon.word_classes])
+        order = hashes.argsort(kind="stable")
+        classes = word_hashes([name for _, name in lexicon.word_classes])
+        # Closed by the largest hash, so that every search ends on a row.
+        self._classed_words = np.append(hashes[order], np.iinfo(np.int64).max)
+        self._classes = np.append(classes[order], 0)
+
+    def of(self, hits: list[Hit], words: Words, spans: bool) -> tuple[Ints, Ints, Ints | None]:
+        """Owners, keys and spans, as in Clues."""
+        passages, hashes = words.passages, words.hashes
+        fit, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
+        keys = np.array([self._own_keys(hit.term, hit.fit) for hit in hits]).T
+        kind, firm, owner = keys[_KIND].copy(), fit <= Fit.PART.value, passages.owner[starts]
+        left, right = passages.starts[owner], passages.ends[owner]
+
+        keys[_WITHIN] *= right - left <= _LIMITS
+        # Before the batch's first word comes its last, which is an END like that before any other passage.
+        before, after = first - 1, last + 1
+        closing = words.ends.searchsorted(right, "right")
+        next_two = hashes[after] * 3 + hashes[np.minimum(after + 1, closing)]
+        keys[_NEIGHBOURS] += [hashes[before], hashes[after], next_two, words.grammar(before), words.grammar(after)]
+        keys[_NEIGHBOURS] |= CONTEXT
+        keys[_KIND] = _CROWD_KEYS.take(np.bincount(owner, firm)[owner].astype(int), mode="clip")
+        keys[_IDENTITY.stop :] *= firm
+
+        # Each other word of the passage, and its class, paired with the kind of hit: 俺 excuses what お前 does not.
+        opening = words.ends.searchsorted(left, "right")
+        sizes = (closing - opening) * firm
+        partner, paired = ranges(opening, sizes), np.arange(len(hits)).repeat(sizes)
+        apart = (partner < first[paired]) | (partner > last[paired])
+        partner, paired = partner[apart], paired[apart]
+        row = self._classed_words.searchsorted(hashes[partner])
+        classed = (self._classed_words[row] == hashes[partner]).nonzero()[0]
+        with_words = (hashes[partner] + kind[paired]) | CONTEXT
+        with_classes = (self._classes[row[classed]] + kind[paired[classed]]) & ~LOW_BITS | HIT
+
+        alone = np.arange(keys.size) % len(hits)
+        source = np.concatenate([alone, paired, paired[classed]])
+        bounds = None
+        if spans:
+            partner = np.append(partner, partner[classed])
+            second = np.append(starts[alone], words.starts[partner]), np.append(ends[alone], words.ends[partner])
+            bounds = np.array([starts[source], ends[source], *second])
+        return owner[source], np.concatenate([keys.ravel(), with_words, with_classes]), bounds
+
+    def _own_keys(self, term: Term, fit: Fit) -> list[int]:
+        if (term.letters, fit) not in self._own:
+            self._own[term.letters, fit] = _own_keys(term, fit)
+        return self._own[term.letters, fit]

@@ -1,10 +1,11 @@
 """The word lists in models/: stop words, the innocent words that contain them, groups' names, word classes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Literal, Self, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from moderator.config import read_toml
 from moderator.resources import MODELS
@@ -46,8 +47,14 @@ class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
         classed = tuple((word, name) for name, words in classes.items() for word in words.split())
         return cls(tuple(topics), tuple(sorted(innocent)), tuple(places), tuple(peoples), classed)
 
+    def without(self, terms: Collection[str]) -> Self:
+        topics = [
+            replace(topic, terms=tuple(term for term in topic.terms if term not in terms)) for topic in self.topics
+        ]
+        return replace(self, topics=tuple(topics))
+
     def customised(self, add: Iterable[str] = (), exempt: Iterable[str] = ()) -> Self:
         """With the user's terms, which are always harmful, and exemptions."""
         added = Topic("user", "added", "always", tuple(add))
         topics = (added, *self.topics) if added.terms else self.topics
-        return msgspec.structs.replace(self, topics=topics, exempt=(*self.exempt, *exempt))
+        return replace(self, topics=topics, exempt=(*self.exempt, *exempt))

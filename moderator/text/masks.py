@@ -1,14 +1,18 @@
 """Words that the classifier must not tell apart (the names of groups) or must not see (the user's exemptions)."""
 
-import numpy as np
-from ahocorasick_rs import AhoCorasick, MatchKind
+import re
 
+import numpy as np
+
+from moderator.text.finder import Finder
 from moderator.text.lexicon import Lexicon
 from moderator.text.normalise import normalised, tidy_spaces
 from moderator.text.passages import Passages
 
 # Kanji too rare to be met, which MeCab takes for nouns.
 PLACE, PEOPLE = "圀", "甿"
+# The ゲイ of ゲイン and the タイ of ネクタイ are no names.
+_RUNS_ON = re.compile("(?<=[ァ-ヺー])[ァ-ヺー]|(?<=[a-z])[a-z]").match
 
 
 class Masks:
@@ -22,31 +26,22 @@ class Masks:
         self._readings |= dict.fromkeys(normalised(lexicon.places), PLACE)
         self._readings |= dict.fromkeys(normalised(lexicon.peoples), PEOPLE)
         self._readings |= dict.fromkeys(exempt, " ")
-        self._automaton = AhoCorasick(self._readings, MatchKind.LeftmostLongest, store_patterns=False)
+        self._finder = Finder(self._readings)
 
     def apply(self, passages: Passages) -> Passages:
-        text = passages.text
-        matches = self._automaton.find_matches_as_indexes(text)
-        if not matches:
+        _, starts, ends = self._finder.find(passages.codes)
+        if not len(starts):
             return passages
-        codes, kept, blanked = passages.codes.copy(), np.ones(len(text), bool), False
-        for _, start, end in matches:
-            reading = self._readings[text[start:end]]
-            if reading == " " or (reading and _stands_alone(text, start, end)):
+        text, codes, kept = passages.text, passages.codes.copy(), np.ones(len(passages.codes), bool)
+        reach, blanked = 0, False
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            if start < reach:
+                continue
+            reach, reading = end, self._readings.get(text[start:end])
+            if reading == " " or (reading and not (_RUNS_ON(text, start) or _RUNS_ON(text, end))):
                 codes[start], kept[start + 1 : end] = ord(reading), False
                 if passages.origin is not None:
                     passages.origin[1, start] = passages.origin[1, end - 1]
                 blanked |= reading == " "
         masked = Passages(codes, passages.post, passages.origin).keeping(kept)
         return tidy_spaces(masked) if blanked else masked
-
-
-def _stands_alone(text: str, start: int, end: int) -> bool:
-    """False for the ゲイ of ゲイン and the タイ of ネクタイ."""
-    return not (_one_word(text[start - 1], text[start]) or _one_word(text[end - 1], text[end]))
-
-
-def _one_word(left: str, right: str) -> bool:
-    return all("ァ" <= letter <= "ー" and letter != "・" for letter in (left, right)) or (
-        (left + right).isascii() and (left + right).isalpha()
-    )

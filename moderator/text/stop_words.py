@@ -1,23 +1,24 @@
 """Finding stop words, however they are spelt, spaced or masked, but not inside innocent words."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from ahocorasick_rs import AhoCorasick
 
 from moderator.text.arrays import Ints, to_text
 from moderator.text.characters import END, GAP, MASK
+from moderator.text.finder import NOTHING, Finder
 from moderator.text.lexicon import STRENGTHS, Lexicon, Topic
+from moderator.text.masks import PEOPLE, PLACE, Masks
 from moderator.text.normalise import normalise
 from moderator.text.passages import Passages
-from moderator.text.words import Words, split_words
+from moderator.text.words import Words
 
+_LONGEST_MASKED = 6  # writers mask a letter of a word, not of a phrase
 _HIRAGANA, _KATAKANA = re.compile("[ぁ-ゖー]+").fullmatch, re.compile("[ァ-ヶー]+").fullmatch
-_PASSAGE_LIMIT = 1000
 
 
 class Fit(IntEnum):
@@ -36,105 +37,111 @@ class Term(NamedTuple):
     topic: Topic
 
 
-class Match(NamedTuple):
+class Hit(NamedTuple):
+    term: Term
+    fit: Fit
     start: int
     end: int
-    term: Term
-    spaced: bool  # other signs stand between its letters
-    as_listed: bool  # in one of the list's own spellings
-
-
-class Hit(NamedTuple):
-    match: Match
-    fit: Fit
     first_word: int
     last_word: int
 
 
 class Matches(NamedTuple):
-    found: list[Match]
-    innocent: list[tuple[int, int]]
+    """Where the letters of stop words and of innocent words stand. Whether they make a word needs MeCab."""
+
+    found: Ints  # 3 × n: pattern, start, end
+    innocent: Ints  # 2 × n: start, end
+
+    def owners(self, passages: Passages) -> Ints:
+        return passages.owner[self.found[1]]
+
+    def moved(self, passages: Passages, selection: Passages, chosen: Ints) -> "Matches":
+        """The same matches in `passages.select(chosen)`, which must hold all the stop words."""
+        if selection is passages:
+            return self
+        shift = np.ones(len(passages), np.int64)  # passages only ever move down
+        shift[chosen] = selection.starts - passages.starts[chosen]
+        found = self.found + shift[self.owners(passages)] * np.array([[0], [1], [1]])
+        shifts = shift[passages.owner[self.innocent[0]]]
+        return Matches(found, (self.innocent + shifts)[:, shifts <= 0])
+
+
+NO_MATCHES = Matches(NOTHING, NOTHING[1:])
 
 
 class StopWords:
     def __init__(self, lexicon: Lexicon) -> None:
+        # Posts come with the names of groups replaced, so a term that holds one is hostile to them all.
+        groups = Masks(Lexicon(places=lexicon.places, peoples=lexicon.peoples))
         listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
-        self._terms: dict[str, Term | None] = {}  # by their letters; None for an innocent word
+        patterns: dict[str, Term | None] = {}  # None for an innocent word
         self._spellings: set[str] = set()
-        terms = []
-        for (text, topic), (plain, key) in zip(listed, _spelt([text for text, _ in listed]), strict=True):
+        for (text, topic), (plain, key) in zip(
+            listed, _spelt(groups.apply(normalise([text for text, _ in listed]))), strict=True
+        ):
             self._spellings.add(plain)
-            terms.append(self._terms.setdefault(key, Term(text, key, topic)))
-        for term in terms:
-            if term and term.topic.strength != "context":
+            patterns.setdefault(key, Term(text, key, topic))
+        for term in list(patterns.values()):
+            if term and term.topic.strength != "context" and len(term.letters) <= _LONGEST_MASKED:
                 for key in _masked(term.letters):
-                    self._terms.setdefault(key, term)
-        for _, key in _spelt(lexicon.innocent):
-            self._terms.setdefault(key, None)
-        self._terms.update((key, None) for _, key in _spelt(lexicon.exempt))
-        self._terms.pop("", None)
-        self._by_pattern = list(self._terms.values())
-        self._automaton = AhoCorasick(self._terms, store_patterns=False)
+                    patterns.setdefault(key, term)
+        for _, key in _spelt(groups.apply(normalise(lexicon.innocent))):
+            patterns.setdefault(key, None)
+        patterns.update((key, None) for _, key in _spelt(normalise(lexicon.exempt)))
+        for key in "", PLACE, PEOPLE:
+            patterns.pop(key, None)
+        self._terms = list(patterns.values())
+        self._is_innocent = np.array([term is None for term in self._terms], bool)
+        self._finder = Finder(patterns)
 
     def find(self, passages: Passages) -> Matches:
-        """Matching letters. Whether they make a word is for `judge`, which needs MeCab."""
-        folded = passages.letters
-        places = (folded != GAP).nonzero()[0]
-        raw = self._automaton.find_matches_as_indexes(to_text(folded[places]), overlapping=True)
-        if not raw:
-            return Matches([], [])
-        pattern, first, last = np.array(raw).T
-        starts, ends = places[first], places[last - 1] + 1
-        spaced = ends - starts > last - first
-        # Longer matches come first, so that one pass sees which lie inside an innocent word.
-        order = np.lexsort((-ends, starts))
-        matches, text, covered = Matches([], []), passages.text, 0
-        for index, start, end, apart in zip(*(a[order].tolist() for a in (pattern, starts, ends, spaced)), strict=True):
-            term = self._by_pattern[index]
-            if term is None:
-                if not apart:
-                    matches.innocent.append((start, end))
-                    covered = max(covered, end)
-            elif end > covered:
-                matches.found.append(Match(start, end, term, apart, text[start:end] in self._spellings))
-        return matches
+        places = (passages.letters != GAP).nonzero()[0]
+        pattern, first, last = self._finder.find(passages.letters.take(places))
+        if not len(pattern):
+            return NO_MATCHES
+        matches = np.array([pattern, places[first], places[last - 1] + 1])
+        innocent = self._is_innocent[pattern]
+        shields = innocent & (matches[2] - matches[1] == last - first)  # an innocent word counts only unspaced
+        # Longer matches come first, so one running maximum shows which lie inside an innocent word.
+        exposed = ~innocent & (last > np.maximum.accumulate(last * shields))
+        return Matches(matches[:, exposed], matches[1:, shields])
 
+    def judge(self, matches: Matches, words: Words) -> list[Hit]:
+        """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""
+        if not matches.found.size:
+            return []
+        _, starts, ends = matches.found
+        first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
+        columns = *matches.found, first, last, words.starts[first] == starts, words.ends[last] == ends
+        hits, text = [], words.passages.text
+        covered = dict.fromkeys(STRENGTHS, 0)  # how far whole hits reach that are at least this strong
+        for pattern, start, end, first_word, last_word, opens, closes in np.array(columns).T.tolist():
+            term = self._terms[pattern]
+            if not term or end <= covered[term.topic.strength]:
+                continue
+            # 安い+し+ね and 田中+氏+ね do not begin a word.
+            opens = opens and not (words.leans_back(first_word) and text[start - 1].isalnum())
+            fit = self._fit(len(term.letters), text[start:end], opens, closes)
+            if fit is not None:
+                hits.append(Hit(term, fit, start, end, first_word, last_word))
+            if fit is Fit.WHOLE:
+                for strength in STRENGTHS[STRENGTHS.index(term.topic.strength) :]:
+                    covered[strength] = max(covered[strength], end)
+        return hits
 
-def judge(matches: Sequence[Match], words: Words) -> list[Hit]:
-    """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""
-    if not matches:
-        return []
-    starts, ends = _bounds(matches)
-    first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
-    columns = first, last, words.starts[first] == starts, words.ends[last] == ends
-    hits, text = [], words.passages.text
-    covered = [0] * len(STRENGTHS)  # how far whole hits reach that are at least this strong
-    for match, first_word, last_word, opens, closes in zip(matches, *(c.tolist() for c in columns), strict=True):
-        strength = STRENGTHS.index(match.term.topic.strength)
-        if match.end <= covered[strength]:
-            continue
-        # 安い+し+ね and 田中+氏+ね do not begin a word.
-        opens = opens and not (text[match.start - 1].isalnum() and words.leans_back(first_word))
-        fit = _fit(match, text[match.start : match.end], opens, closes)
-        if fit is not None:
-            hits.append(Hit(match, fit, first_word, last_word))
-        if fit == Fit.WHOLE:
-            covered[strength:] = [max(reach, match.end) for reach in covered[strength:]]
-    return hits
-
-
-def _fit(match: Match, written: str, opens: bool, closes: bool) -> Fit | None:
-    """Hiragana needs the most care, as grammar is written in it and spells short words by chance."""
-    length, hiragana = len(match.term.letters), _HIRAGANA(written)
-    if opens and closes:
-        return Fit.RESPELT if hiragana and length < 4 and not match.as_listed else Fit.WHOLE
-    if match.spaced or written.isascii():
-        return None
-    if length >= 5 or (length == 4 and opens and not hiragana):
-        return Fit.WHOLE
-    if length >= 3:
-        return Fit.PART if opens or match.as_listed or not hiragana else Fit.FAINT
-    return Fit.SHORT_PART if not hiragana and (match.as_listed or _KATAKANA(written)) else None
+    def _fit(self, length: int, written: str, opens: bool, closes: bool) -> Fit | None:
+        """Hiragana needs the most care, as grammar is written in it and spells short words by chance."""
+        as_listed = written in self._spellings
+        if opens and closes:
+            return Fit.RESPELT if not as_listed and length < 4 and _HIRAGANA(written) else Fit.WHOLE
+        if len(written) > length or written.isascii():
+            return None
+        hiragana = _HIRAGANA(written)
+        if length >= 5 or (length == 4 and opens and not hiragana):
+            return Fit.WHOLE
+        if length >= 3:
+            return Fit.PART if opens or as_listed or not hiragana else Fit.FAINT
+        return Fit.SHORT_PART if not hiragana and (as_listed or _KATAKANA(written)) else None
 
 
 @lru_cache(maxsize=4)
@@ -142,43 +149,8 @@ def stop_words_of(lexicon: Lexicon) -> StopWords:
     return StopWords(lexicon)
 
 
-def always_harmful_terms(texts: Sequence[str], lexicon: Lexicon) -> list[list[str]]:
-    """For each text, the always-harmful terms that it holds on word boundaries."""
-    passages, hits = _hits(texts, lexicon)
-    terms: list[dict[str, None]] = [{} for _ in texts]
-    for match, fit, *_ in hits:
-        if fit == Fit.WHOLE and match.term.topic.strength == "always":
-            terms[passages.post[passages.owner[match.start]]][match.term.text] = None
-    return [list(held) for held in terms]
-
-
-def added_terms(texts: Sequence[str], lexicon: Lexicon) -> list[tuple[int, int, int]]:
-    """The post, start and end of each hit. MeCab may not know a new term, so one inside a word counts too."""
-    passages, hits = _hits(texts, lexicon)
-    sure = [hit.match for hit in hits if hit.fit != Fit.FAINT]
-    starts, ends = _bounds(sure)
-    columns = passages.post[passages.owner[starts]], *passages.original_spans(starts, ends)
-    return list(zip(*(column.tolist() for column in columns), strict=True))
-
-
-def _hits(texts: Sequence[str], lexicon: Lexicon) -> tuple[Passages, list[Hit]]:
-    stop_words = stop_words_of(lexicon)
-    passages = normalise(texts, keep_origin=True).cut(_PASSAGE_LIMIT)
-    passages = passages.select(np.unique(owners(stop_words.find(passages).found, passages)))
-    return passages, judge(stop_words.find(passages).found, split_words(passages, "surface"))
-
-
-def owners(matches: Sequence[Match], passages: Passages) -> Ints:
-    return passages.owner[[match.start for match in matches]]
-
-
-def _bounds(matches: Sequence[Match]) -> Ints:
-    return np.array([match[:2] for match in matches], np.int64).reshape(-1, 2).T
-
-
-def _spelt(texts: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each text normalised, and its letters alone."""
-    plain = normalise(texts)
+def _spelt(plain: Passages) -> Iterator[tuple[str, str]]:
+    """Each text, and its letters alone."""
     folded = to_text(plain.letters).replace(" ", "")
     return zip(plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1], strict=True)
 

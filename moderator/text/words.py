@@ -51,8 +51,11 @@ class Words:
 
     @cached_property
     def hashes(self) -> Ints:
-        hashes = map(xxh3_64_intdigest, map(str.encode, self.forms))
-        return np.fromiter(hashes, np.uint64, len(self.forms)).view(np.int64)
+        return word_hashes(self.forms)
+
+    def grammar(self, positions: Ints) -> Ints:
+        """A hash of each of these words' part of speech and inflection."""
+        return word_hashes([self.context_ids[position] for position in positions.tolist()])
 
     def leans_back(self, position: int) -> bool:
         """Whether a word belongs to the one before it: a particle, an ending, or a title after a person's name."""
@@ -65,6 +68,10 @@ class Words:
         if not function_words:
             real &= ~np.fromiter(map(_FUNCTION_WORD_IDS.__contains__, self.context_ids), bool, len(real))
         return real.nonzero()[0]
+
+
+def word_hashes(words: list[str]) -> Ints:
+    return np.fromiter(map(xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words)).view(np.int64)
 
 
 def split_words(passages: Passages, form: Form) -> Words:

@@ -10,9 +10,8 @@ from scipy.sparse import csr_array
 from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_counts
 from moderator.classifier.table import KeyTable
 from moderator.text.arrays import Flags, Int32s, Ints, sorted_pairs
-from moderator.text.clues import ClueSettings, Kind, batches, reader_for
+from moderator.text.clues import ClueReader, Kind, batches
 from moderator.text.hit_clues import HIT, LOW_BITS
-from moderator.text.stop_words import owners
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.logistic import Matrix
 
@@ -47,13 +46,13 @@ class _Batch(NamedTuple):
 
 
 def read_design(
-    corpus: Corpus, settings: ClueSettings, counts: Counts | None, known: Ints, progress: Callable[[str], None]
+    corpus: Corpus, reader: ClueReader, counts: Counts | None, known: Ints, progress: Callable[[str], None]
 ) -> Design:
     """Columns are the clues worth a weight, and any of the `known` keys that the posts hold."""
     read = []
-    for start, texts, _ in batches(corpus.texts, settings):
+    for start, texts, _ in batches(corpus.texts, reader.settings):
         progress(f"Reading posts: {start:,} of {len(corpus):,}")
-        read.append(_read_batch(start, texts, settings))
+        read.append(_read_batch(start, texts, reader))
     if counts is None:
         counts = sum_counts(count_holdings(batch.by_post(), batch.of_its_posts(corpus.rows)) for batch in read)
 
@@ -96,12 +95,11 @@ def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
     return worth
 
 
-def _read_batch(start: int, texts: list[str], settings: ClueSettings) -> _Batch:
-    reader = reader_for(settings)
+def _read_batch(start: int, texts: list[str], reader: ClueReader) -> _Batch:
     passages = reader.passages(texts)
     matches = reader.matches(passages)
     held = Holdings.of(reader.clues(passages, matches=matches)[0])
     has_stop_word = np.zeros(len(passages), bool)
-    has_stop_word[owners(matches.found, passages)] = True
+    has_stop_word[matches.owners(passages)] = True
     sizes = np.bincount(held.owner, minlength=len(passages))
     return _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)

@@ -13,7 +13,7 @@ from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.scoring import Classifier, deciding_passages
 from moderator.text.arrays import Flags, Floats
-from moderator.text.clues import is_run
+from moderator.text.clues import ClueReader, is_run
 from moderator.training.corpus import Corpus
 from moderator.training.design import Design, read_design
 from moderator.training.metrics import average_precision
@@ -23,8 +23,9 @@ from moderator.training.weights import Targets, WeightFit
 LABELS_TO_RECALIBRATE = 50  # of each kind, that the prior has not seen
 MAX_ORDINARY_RATE = 0.2  # labels with more harm than this were picked, not sampled from a forum's traffic
 _UNSURE_WEIGHT = 0.5
-_MAX_FLAGGED_GROWTH = 1.2
+_MAX_FLAGGED_GROWTH = 1.15
 _SCREEN_COST = 0.001  # the average precision that the screen may lose in cross-validation
+_SCREEN_CAUTION = 8.0
 _SCREEN_LOSES = 0.01  # and the share of flagged posts
 
 
@@ -32,6 +33,7 @@ def train_fitted(
     corpus: Corpus,
     background: Flags,
     recipe: Recipe,
+    reader: ClueReader,
     prior: Model | None,
     counts: Counts | None,
     progress: Callable[[str], None],
@@ -39,7 +41,7 @@ def train_fitted(
     """The model, and each post's cross-fitted score, Graham log-odds and Robinson score."""
     prior_scorer = prior.scorer if prior and isinstance(prior.scorer, FittedScorer) else None
     known = prior_scorer.table.keys[:-1] if prior_scorer else corpus.hashes[:0]
-    design = read_design(corpus, recipe.clues, counts, known, progress)
+    design = read_design(corpus, reader, counts, known, progress)
     judged = corpus.judged(np.isin(corpus.hashes, prior.trained_on) if prior else None)
     kept = prior if prior and not _can_recalibrate(corpus, judged) else None
 
@@ -136,9 +138,11 @@ def _fit_screen(
     if prior and few_labels:  # too few to show that a bolder cutoff is safe
         cutoffs = np.minimum(cutoffs, prior.cutoff)
     for cutoff in cutoffs.tolist():
-        evidence, scores = screened(cutoff)
+        _, scores = screened(cutoff)
         lost = np.count_nonzero(flagged & (scores < thresholds.review))
         precise = not judged.any() or average_precision(scores[judged], harmful) >= least_precision
         if precise and lost <= _SCREEN_LOSES * flagged.sum():
-            return Screen(scorer, recipe.fit.screen, cutoff), evidence
+            # The boldest cutoff that passes is partly luck, the more so the fewer harmful posts tested it.
+            cutoff -= 0 if few_labels else _SCREEN_CAUTION / float(np.sqrt(harmful.sum()))
+            return Screen(scorer, recipe.fit.screen, cutoff), screened(cutoff)[0]
     return None, full

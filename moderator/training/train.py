@@ -1,6 +1,6 @@
 """From labelled posts to a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,14 @@ from moderator.errors import ModeratorError
 from moderator.post import Example, Label
 from moderator.resources import BUNDLED_MODEL
 from moderator.text.arrays import Floats
+from moderator.text.clues import ClueReader
 from moderator.training.corpus import FOLDS, MIN_POSTS, Corpus, text_hashes
 from moderator.training.counted import train_counted
 from moderator.training.fitted import MAX_ORDINARY_RATE, train_fitted
 from moderator.training.tf_idf import train_tf_idf
 
 _BACKGROUND_WEIGHT = 0.3
+_MIN_HARMFUL_WITH_PRIOR = 3
 
 
 class Trained(NamedTuple):
@@ -41,15 +43,20 @@ def train(
     counts: Counts | None = None,
     background: Sequence[str] = (),
     progress: Callable[[str], None] = lambda _: None,
+    withheld: Collection[str] = (),
 ) -> Trained:
-    """`counts` is the dictionary of exactly these examples; `background` is a sample of the forum's ordinary posts."""
+    """`counts` is the dictionary of exactly these examples; `background` is a sample of the forum's ordinary posts.
+
+    The stop words in `withheld` are not looked for during training, though the model does look for them.
+    """
     weak = _weak_examples(background, examples, prior)
     if counts is not None and weak:
         counts = add_counts([counts, count_posts([e.text for e in weak], [e.label for e in weak], recipe.clues)])
     corpus = Corpus.of([*examples, *weak])
-    check_size(corpus)
+    check_size(corpus, _MIN_HARMFUL_WITH_PRIOR if prior else MIN_POSTS)
     if recipe.probability == "fitted":
-        trained = train_fitted(corpus, corpus.given_at >= len(examples), recipe, prior, counts, progress)
+        reader = ClueReader(recipe.clues, recipe.clues.lexicon().without(withheld))
+        trained = train_fitted(corpus, corpus.given_at >= len(examples), recipe, reader, prior, counts, progress)
     elif recipe.probability == "tf-idf":
         trained = train_tf_idf(corpus, recipe, progress)
     else:
@@ -86,12 +93,12 @@ def _weak_examples(background: Sequence[str], examples: Sequence[Example], prior
     ]
 
 
-def check_size(corpus: Corpus) -> None:
+def check_size(corpus: Corpus, least_harmful: int = MIN_POSTS) -> None:
     harmful, harmless = corpus.distinct(corpus.harmful), corpus.distinct(corpus.harmless)
-    if min(harmful, harmless) < MIN_POSTS:
+    if harmful < least_harmful or harmless < MIN_POSTS:
         hint = " Ordinary unlabelled posts (--background FILE) can stand in for harmless ones."
         raise ModeratorError(
-            f"training needs at least {MIN_POSTS} different harmful posts and {MIN_POSTS} different harmless ones; "
+            f"training needs at least {least_harmful} different harmful posts and {MIN_POSTS} different harmless ones; "
             f"there are {harmful:,} harmful and {harmless:,} harmless.{hint if harmless < MIN_POSTS else ''}"
         )
     if min(len(np.unique(corpus.folds[label])) for label in (corpus.harmful, corpus.harmless)) < 2:

@@ -1,0 +1,42 @@
+import struct
+
+import pytest
+
+from moderator import Moderator, ModeratorError
+from moderator.classifier.model_file import FORMAT_VERSION, MAGIC, load_model, save_model
+from moderator.resources import BUNDLED_MODEL
+from moderator.text import normalise
+from moderator.text.lexicon import Lexicon
+
+
+def test_a_model_is_saved_as_it_was_loaded(tmp_path):
+    model, model_id = load_model(BUNDLED_MODEL)
+    assert save_model(model, tmp_path / "copy") == model_id
+
+
+def test_the_bundled_model_is_small_and_was_built_from_todays_lists():
+    assert BUNDLED_MODEL.stat().st_size < 15_000_000
+    assert load_model(BUNDLED_MODEL)[0].lexicon == Lexicon.bundled()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda _: b"", "not a model file"),
+        (lambda _: b"id,text\n" * 10, "not a model file"),
+        (lambda whole: whole[: len(whole) // 2], "damaged"),
+        (lambda whole: whole[:-9000] + bytes([whole[-9000] ^ 1]) + whole[-8999:], "damaged"),
+        (lambda whole: whole[:12] + b"\1\0\0\0" + whole[16:], "damaged"),
+        (lambda whole: MAGIC + struct.pack("<I", FORMAT_VERSION + 1) + whole[12:], "newer release"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
+    (tmp_path / "bad").write_bytes(spoil(BUNDLED_MODEL.read_bytes()))
+    with pytest.raises(ModeratorError, match=message):
+        Moderator.load(tmp_path / "bad")
+
+
+def test_a_model_never_runs_with_other_clues_than_its_own(monkeypatch):
+    monkeypatch.setattr(normalise, "VERSION", normalise.VERSION + 1)
+    with pytest.raises(ModeratorError, match="another normaliser"):
+        load_model(BUNDLED_MODEL)

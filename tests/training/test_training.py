@@ -1,0 +1,150 @@
+import json
+import os
+import random
+
+import numpy as np
+import pytest
+from libsvm.svmutil import svm_predict, svm_train
+
+from moderator import ModeratorError
+from moderator.classifier.counted import CountedScorer
+from moderator.classifier.counts import count_posts
+from moderator.classifier.model_file import save_model
+from moderator.classifier.recipes import Svm, load_recipe
+from moderator.classifier.results import HARMFUL, OK
+from moderator.classifier.scoring import Classifier
+from moderator.post import Example, Label
+from moderator.text.clues import reader_for
+from moderator.training.corpus import Corpus
+from moderator.training.metrics import average_precision
+from moderator.training.svm import MAX_SVM_ROWS, choose_thresholds, fit_svm, svm_sample
+from moderator.training.train import bundled_prior, train
+from tests.posts import corpus, sentences
+
+DEFAULT, PAPER = load_recipe("default"), load_recipe("paper")
+
+
+def write(path, examples):
+    path.write_text("".join(json.dumps({"text": e.text, "label": e.label}) + "\n" for e in examples))
+    return path
+
+
+def counts_of(examples, recipe):
+    return count_posts([e.text for e in examples], [e.label for e in examples], recipe.clues)
+
+
+@pytest.mark.parametrize("options", [[], ["--from-scratch"], ["--recipe", "paper"]])
+def test_the_same_posts_in_any_order_under_any_hash_seed_give_the_same_file(run, tmp_path, options):
+    examples = corpus() + corpus()[:5] + [Example("どうかな", Label.UNSURE)]
+    for seed in "1", "2":
+        random.Random(seed).shuffle(examples)
+        source = write(tmp_path / "posts.jsonl", examples)
+        run("train", source, "-o", tmp_path / seed, *options, env=os.environ | {"PYTHONHASHSEED": seed})
+    assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
+    assert json.loads(run("score", "--model", tmp_path / "1", stdin="お茶\n").stdout)["verdict"]
+
+
+@pytest.mark.parametrize("recipe", [DEFAULT, PAPER], ids=["default", "paper"])
+def test_training_from_a_dictionary_gives_the_same_model_and_uses_it(tmp_path, recipe):
+    examples = corpus()
+
+    def model_id(counts):
+        return save_model(train(examples, recipe, counts=counts).model, tmp_path / "model")
+
+    assert model_id(counts_of(examples, recipe)) == model_id(None) != model_id(counts_of(examples * 2, recipe))
+
+
+def test_the_default_recipe_learns_to_judge_posts_that_it_has_not_seen():
+    examples = corpus(200, 1000)
+    seen, unseen = examples[::2], examples[1::2]
+    scores = Classifier(train(seen, DEFAULT).model).score([e.text for e in unseen]).score
+    assert average_precision(scores, np.array([e.label == Label.HARMFUL for e in unseen])) > 0.6
+
+
+@pytest.mark.parametrize("recipe", [DEFAULT, PAPER], ids=["default", "paper"])
+def test_random_labels_look_random_to_cross_fitting_even_with_copies(recipe):
+    draw = random.Random(0)
+    examples = [Example(e.text, draw.choice([Label.HARMFUL, Label.HARMLESS])) for e in corpus()] * 2
+    harmful = np.array([e.label == Label.HARMFUL for e in examples])
+    assert average_precision(train(examples, recipe).robinson, harmful) < 0.62
+
+
+def test_leaving_a_post_out_equals_counting_without_it_and_its_copies():
+    examples = corpus()
+    examples += examples[:1]
+    rest = counts_of(examples[1:-1], PAPER)
+    reader = reader_for(PAPER.clues)
+    clues, _ = reader.clues(reader.passages([examples[0].text]))
+    expected = CountedScorer.of(rest.keys, *rest.holding[:2], tuple(rest.posts[:2])).evidence(clues, 1, PAPER)
+    assert train(examples, PAPER).robinson[0] == pytest.approx(expected.robinson[0], abs=1e-12)
+
+
+def test_copies_and_groups_share_a_fold():
+    linked = [Example("ｱｲｳ", Label.HARMFUL), Example("アイウ", Label.HARMLESS, "a"), Example("別", Label.HARMLESS, "a")]
+    folded = Corpus.of(linked + corpus())
+    assert len(set(folded.folds[folded.given_at < 3])) == 1
+    assert np.bincount(folded.folds[folded.harmful]).min() >= 12
+
+
+@pytest.mark.parametrize("examples", [corpus(0, 50), corpus(50, 0), corpus(3, 3), corpus(1, 1) * 30])
+@pytest.mark.parametrize("prior", [False, True])
+def test_too_little_data_says_what_is_needed(examples, prior):
+    with pytest.raises(ModeratorError, match=r"needs at least \d+ different harmful posts and 10 different harmless"):
+        train(examples, DEFAULT, bundled_prior(DEFAULT) if prior else None)
+
+
+def test_our_svm_decides_as_libsvm_does():
+    draw = np.random.default_rng(0)
+    harmful = draw.random(400) < 0.3
+    features = draw.normal(0.3 + 0.3 * harmful[:, None], 0.15, (400, 2))
+    labels = np.where(harmful, 1.0, -1.0)
+    _, _, margins = svm_predict(labels, features, svm_train(labels, features, "-q -g 1024 -c 2"), "-q")
+    assert fit_svm(*features.T, harmful, Svm()).margin(*features.T) == pytest.approx(np.ravel(margins), abs=1e-9)
+
+
+def test_the_svms_sample_is_bounded_and_keeps_a_rare_label():
+    harmful = np.arange(500_000) < 30
+    sample = svm_sample(harmful)
+    assert len(sample) <= MAX_SVM_ROWS
+    assert harmful[sample].sum() == 30
+
+
+def test_review_is_set_to_miss_a_tenth():
+    harmful = np.arange(2000) < 200
+    scores = 1 / (1 + np.exp(-np.random.default_rng(0).normal(3 * harmful - 3, 1.5)))
+    thresholds = choose_thresholds(scores, harmful)
+    assert (scores[harmful] < thresholds.review).sum() == 20
+    assert thresholds.review < thresholds.harmful
+
+
+def test_a_forum_teaches_slang_and_keeps_what_the_bundled_model_knew():
+    plain = random.Random(0).sample(sentences("harmless", "everyday"), 260)
+    examples = [Example(f"{text}ぬぽぽ", Label.HARMFUL) for text in plain[:20]]
+    examples += [Example(text, Label.HARMLESS) for text in plain[20:220]]
+    prior = bundled_prior(DEFAULT)
+    model = train(examples, DEFAULT, prior).model
+    assert model.thresholds == prior.thresholds
+    assert (Classifier(model).score([f"ぬぽぽ、{text}" for text in plain[220:]]).verdict != OK).mean() >= 0.9
+    assert Classifier(model).score(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
+
+
+def test_a_log_of_removed_posts_is_enough_with_a_background(run, tmp_path):
+    plain = sentences("harmless", "everyday")
+    (tmp_path / "removed.txt").write_text("".join(f"{text}もげら\n" for text in plain[:100]), "utf-8")
+    (tmp_path / "ordinary.txt").write_text("\n".join(plain[100:450]), "utf-8")
+    command = "train", tmp_path / "removed.txt", "--label", "harmful", "-o", tmp_path / "model"
+    assert "--background" in run(*command, status=2).stderr
+    run(*command, "--background", tmp_path / "ordinary.txt")
+    scored = run("score", "--model", tmp_path / "model", stdin="\n".join(["あいつはもげらだ", *plain[450:]])).stdout
+    slang, *ordinary = (json.loads(line)["verdict"] for line in scored.splitlines())
+    assert slang != "ok"
+    assert ordinary.count("ok") > 0.9 * len(ordinary)
+
+
+def test_train_reports_bad_rows_and_never_overwrites_its_input(run, tmp_path):
+    source = write(tmp_path / "posts.jsonl", corpus())
+    source.write_text(source.read_text() + "{broken\n")
+    assert "also an input" in run("train", source, "-o", source, status=2).stderr
+    done = run("train", source, "-o", tmp_path / "model", status=1)
+    assert "line 361" in done.stderr
+    assert json.loads(done.stdout)["harmful"] == 60
