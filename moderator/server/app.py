@@ -88,7 +88,8 @@ class _Gate:
             refusal = _as_refusal(error)
             if not status:
                 await _refuse(scope["path"], refusal)(scope, receive, send_protected)
-        count_request(getattr(scope.get("route"), "path", "other"), status, time.perf_counter() - started)
+        routed = "endpoint" in scope and not scope["path"].startswith("/static")  # no other route has a variable part
+        count_request(scope["path"] if routed else "other", status, time.perf_counter() - started)
 
 
 def create_app(settings: ServerSettings, services: Services) -> FastAPI:
@@ -98,6 +99,9 @@ def create_app(settings: ServerSettings, services: Services) -> FastAPI:
     )
     app.state.services = services
     app.add_middleware(_Gate, Access(settings))
+    # The busiest routes are matched first, as plain ones: FastAPI's own handling adds a fifth to their cost.
+    app.add_route("/v1/score", v1.score, ["POST"])
+    app.add_route("/v1alpha1/comments:analyze", perspective.analyze, ["POST"])
     for router in v1.router, perspective.router, review.router:
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=_STATIC))

@@ -46,12 +46,12 @@ async def keep_scored(worker: Worker, db: str | None) -> None:
     """Runs until it is cancelled."""
     fault = None
     while True:
-        steady(None).model_id  # noqa: B018  (an idle server also notices, and logs, a new or broken model)
         try:
             await worker.run(_look, db)
             fault = None
-        except ModeratorError as error:
-            if str(error) != fault:
-                log.warning("cannot score stored posts for now: %s", error)
-            fault = str(error)
+        except Exception as error:
+            cause = str(error) if isinstance(error, ModeratorError) else type(error).__name__  # may quote a post
+            if cause != fault:
+                log.warning("cannot score stored posts for now: %s", cause)
+            fault = cause
         await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -140,7 +140,6 @@ async def _scores(request: Request, texts: list[str], model: Path | None) -> lis
     return [result["score"] for result in results]
 
 
-@router.post("/v1alpha1/comments:analyze")
 async def analyze(request: Request) -> Response:
     asked, models = await _read(request, _Analyze), services(request).attribute_models
     text = asked.text

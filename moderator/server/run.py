@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, closing
 
 import uvicorn
@@ -50,8 +50,9 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
         workers = [stack.enter_context(closing(Worker(models, niceness))) for niceness in (0, 5, 10)]
         middling, large, background = workers
         storage = stack.enter_context(closing(Storage(db)))
+        scoring = Scoring(middling, large)
         config = uvicorn.Config(
-            create_app(settings, Services(Scoring(middling, large), storage, settings.attribute_models)),
+            create_app(settings, Services(scoring, storage, settings.attribute_models)),
             access_log=False,  # Perspective's clients put the key in the address
             log_config=None,
             lifespan="off",
@@ -66,15 +67,16 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
         gc.freeze()  # a full collection of all that is loaded would pause requests for tens of milliseconds
         address, port = listener.getsockname()[:2]
         announce(f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/")
-        uvloop.run(_serve(uvicorn.Server(config), listener, background, db))
+        uvloop.run(_serve(uvicorn.Server(config), listener, scoring.keep_fresh(), keep_scored(background, db)))
 
 
-async def _serve(server: uvicorn.Server, listener: socket.socket, background: Worker, db: str | None) -> None:
-    backlog = asyncio.create_task(keep_scored(background, db))
+async def _serve(server: uvicorn.Server, listener: socket.socket, *chores: Coroutine[None, None, None]) -> None:
+    tasks = [asyncio.create_task(chore) for chore in chores]
     try:
         await server.serve([listener])
     finally:
-        backlog.cancel()
+        for task in tasks:
+            task.cancel()
 
 
 def _leave() -> None:

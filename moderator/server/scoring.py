@@ -8,10 +8,12 @@ large ones, which keeps a forum's long post from waiting behind a batch.
 import asyncio
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from moderator.classifier.results import Result
+from moderator.errors import ModeratorError
 from moderator.server.steady import steady
 from moderator.server.worker import Worker
 
@@ -36,6 +38,10 @@ def _pieces(texts: Sequence[str], explain: bool) -> Iterator[tuple[Sequence[str]
 
 def _score(model: Path | None, texts: list[str], explain: bool) -> list[Result]:
     return steady(model).score_many(texts, explain)
+
+
+def _model_id() -> str:
+    return steady(None).model_id
 
 
 class _Waiting(NamedTuple):
@@ -86,6 +92,15 @@ class Scoring:
     def __init__(self, middling: Worker, large: Worker) -> None:
         self._middling, self._large = middling, large
         self._lanes: dict[tuple[Worker | None, Path | None, bool], _Lane] = {}
+
+    async def keep_fresh(self) -> None:
+        """Have idle processes take up a new model too, so that all hold the same one if the next is broken."""
+        while True:
+            _model_id()
+            for worker in self._middling, self._large:
+                with suppress(ModeratorError):  # the next request that needs this worker reports it
+                    await worker.run(_model_id)
+            await asyncio.sleep(1)
 
     async def score(self, texts: Sequence[str], explain: bool = False, model: Path | None = None) -> list[Result]:
         results: list[Result] = []

@@ -15,12 +15,14 @@ from moderator.errors import ModeratorError
 MAKE_A_KEY = "python3 -c 'import secrets; print(secrets.token_urlsafe())'"
 _KEY = re.compile(r"[!-~]{16,}")
 
+AttributeName = Annotated[str, msgspec.Meta(pattern="^[A-Z][A-Z0-9_]*$")]
+
 
 class ServerSettings(Section, frozen=True):
     host: str = "127.0.0.1"
     port: Annotated[int, msgspec.Meta(ge=0, le=65535)] = 8080
     key: str = ""
-    attributes: dict[str, str] = msgspec.field(default_factory=dict)  # Perspective's, each with its model file
+    attributes: dict[AttributeName, str] = msgspec.field(default_factory=dict)  # each with its model file
 
     def __repr__(self) -> str:
         return f"ServerSettings({self.host!r}, {self.port})"  # the key is secret

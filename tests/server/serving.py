@@ -64,7 +64,7 @@ class Running:
 
 
 @contextmanager
-def running(home, key="", db=None):
+def running(home, key="", db=None, status=0):
     db = db or str(home / "store.sqlite")
     environment = os.environ | {"MODERATOR_HOME": str(home), "MODERATOR_DB": db, "MODERATOR_KEY": key}
     command = [sys.executable, "-m", "moderator", "serve", "--port", "0"]
@@ -78,5 +78,5 @@ def running(home, key="", db=None):
                 yield server
         finally:
             process.terminate()
-    assert process.returncode == 0, server.log
+    assert process.returncode == status, server.log
     assert "Traceback" not in server.log and " in a request" not in server.log, server.log

@@ -14,7 +14,7 @@ from moderator.atomic import replacing
 from moderator.classifier.decisions import SingleDecision
 from moderator.classifier.model_file import load_model, save_model
 from moderator.resources import BUNDLED_MODEL
-from moderator.store import Post
+from moderator.store import Post, Store
 from tests.server.serving import KIND, RUDE, running, until
 
 TEXTS = [RUDE, RUDE * 40, RUDE * 900]  # one for the event loop and one for each worker
@@ -92,6 +92,16 @@ def test_killed_workers_are_replaced_and_none_outlives_the_server(home):
         workers = site.workers()
         assert len(workers) == len(killed) == 3
     assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
+
+
+def test_ctrl_c_does_not_wait_for_the_backlog(home):
+    with Store.open() as store:
+        store.posts.save("board", [Post(str(n), KIND * 30) for n in range(30_000)])
+        with running(home, status=130) as site:
+            until(lambda: store.queue.next(1))
+            site.process.send_signal(signal.SIGINT)
+            site.process.wait(60)
+        assert store.posts.recent(1)[0].verdict is None
 
 
 def test_a_missing_attribute_model_stops_the_start(home, run):

@@ -28,7 +28,9 @@ function redraw({ load } = {}) {
   const content = $("#content");
   // Cards that stay are left in place, which keeps their scrolling and any selected text.
   for (const old of [...content.children]) if (!parts.includes(old)) old.remove();
-  parts.forEach((part, place) => content.children[place] === part || content.insertBefore(part, content.children[place] ?? null));
+  for (const [place, part] of parts.entries()) {
+    if (content.children[place] !== part) content.insertBefore(part, content.children[place] ?? null);
+  }
   content.className = viewName;
   $("#recent").replaceChildren(...judging.recentLabels());
   $("#sign-in").hidden = !locked;

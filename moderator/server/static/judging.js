@@ -19,7 +19,8 @@ const steps = []; // each { post, change }; a skip has no change
 
 export const canUndo = () => steps.length > 0;
 export const skipped = () => steps.filter((step) => !step.change).map((step) => step.post.number);
-export const isDone = (post) => steps.some((step) => step.post.digest === post.digest && step.post.number === post.number);
+export const isDone = (post) =>
+  steps.some(({ post: done }) => done.number === post.number && done.digest === post.digest);
 
 export function withLatestLabel(post) {
   const { change, time } = steps.findLast((step) => step.post.number === post.number && step.change) ?? {};

@@ -3,7 +3,7 @@ import { element } from "./dom.js";
 import { ask } from "./server.js";
 import { language, phrase, say, sayTime } from "./words.js";
 
-const TONES = { promoted: "ok", unchanged: "", held: "review", unfinished: "review", refused: "harmful", failed: "harmful" };
+const TONES = { promoted: "ok", held: "review", unfinished: "review", refused: "harmful", failed: "harmful" };
 
 const quiet = (text) => text && element("span", "quiet", text);
 
@@ -36,7 +36,7 @@ function runCard(run) {
   const seconds = Object.values(run.seconds).reduce((sum, stage) => sum + stage, 0);
   const heading = [
     element("b", "", sayTime(run.started)),
-    element("span", `badge ${TONES[run.decision]}`, say(`decision.${run.decision}`)),
+    element("span", `badge ${TONES[run.decision] ?? ""}`, say(`decision.${run.decision}`)),
     quiet(run.model),
     quiet(say("seconds", seconds.toFixed(1))),
   ];

@@ -1,0 +1,142 @@
+"""`moderator serve` under load on loopback. It needs wrk, which shares the machine's cores with the server.
+
+python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--stored 1000000]
+"""
+
+import argparse
+import gzip
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from moderator.store import Post, Store
+from tests.server.serving import Running, running, until
+
+CONNECTIONS = 16
+BATCH, LARGE_BATCH = 1000, 10_000
+MOST_SECONDS = 900
+_SCRIPT = """
+local requests, turn = {}, 0
+function init(arguments)
+  for body in io.lines(arguments[2]) do requests[#requests + 1] = wrk.format("POST", arguments[1], nil, body) end
+end
+function request() turn = turn % #requests + 1; return requests[turn] end
+function done(summary, latency)
+  local e = summary.errors
+  print(summary.requests, summary.duration, latency:percentile(99), e.connect + e.read + e.write + e.status + e.timeout)
+end
+"""
+
+
+def show(run: str, **figures: float | bool) -> None:
+    rounded = {name: round(value, 1) if isinstance(value, float) else value for name, value in figures.items()}
+    print(json.dumps({"run": run} | rounded), flush=True)
+
+
+def write_bodies(path: Path, bodies: list[object]) -> Path:
+    path.write_text("".join(json.dumps(body, ensure_ascii=False) + "\n" for body in bodies), "utf-8")
+    return path
+
+
+def batches(texts: list[str], size: int) -> list[object]:
+    posts = [{"id": number, "text": text} for number, text in enumerate(texts)]
+    return [{"posts": posts[start : start + size]} for start in range(0, len(posts) - size + 1, size)]
+
+
+def load(site: Running, route: str, bodies: Path, seconds: int, connections: int) -> tuple[int, float, float]:
+    """The requests answered, their number a second, and the 99th percentile in milliseconds."""
+    script = bodies.with_suffix(".lua")
+    script.write_text(_SCRIPT)
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s", "-s", script, site.url]
+    output = subprocess.run([*command, "--", route, bodies], stdout=subprocess.PIPE, text=True, check=True).stdout
+    requests, microseconds, slow, failed = map(float, output.splitlines()[-1].split())
+    if failed or not requests:
+        sys.exit(f"{failed:.0f} of {requests:.0f} requests to {route} failed")
+    return int(requests), requests / microseconds * 1e6, slow / 1000
+
+
+def resident_megabytes(site: Running) -> float:
+    """Of the server and its workers, less mapped files (the model, MeCab's dictionary and libraries)."""
+    files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.workers())]
+    return sum(int(text.split("Anonymous:")[1].split()[0]) for text in files) / 1000
+
+
+def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -> None:
+    singles = write_bodies(home / "singles", [{"text": text} for text in texts])
+    analyses = [{"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} for text in texts]
+    large = write_bodies(home / "large", batches(texts, LARGE_BATCH))
+    with running(home) as site:
+        for name, route, bodies in (
+            ("single posts", "/v1/score", singles),
+            ("comments:analyze", "/v1alpha1/comments:analyze", write_bodies(home / "analyses", analyses)),
+        ):
+            _, rate, p99 = load(site, route, bodies, seconds, CONNECTIONS)
+            show(name, requests_a_second=round(rate), p99_ms=p99, met=rate >= 2000 and p99 < 25)
+
+        _, rate, _ = load(site, "/v1/score", write_bodies(home / "batches", batches(texts, BATCH)), seconds, 2)
+        show(f"batches of {BATCH}", posts_a_second=round(rate * BATCH), met=rate * BATCH >= 20_000)
+
+        with ThreadPoolExecutor(1) as pool:
+            beside = pool.submit(load, site, "/v1/score", large, seconds, 1)
+            _, rate, p99 = load(site, "/v1/score", singles, seconds, CONNECTIONS)
+        figures = {"requests_a_second": round(rate), "batch_posts_a_second": round(beside.result()[1] * LARGE_BATCH)}
+        show(f"single posts beside batches of {LARGE_BATCH}", **figures, p99_ms=p99, met=p99 < 25)
+
+        answered, memory, deadline = 0, [resident_megabytes(site)], time.monotonic() + MOST_SECONDS
+        while answered < requests and time.monotonic() < deadline:
+            answered += load(site, "/v1/score", singles, seconds, CONNECTIONS)[0]
+            memory.append(resident_megabytes(site))
+        flat = answered >= requests and max(memory) < memory[0] * 1.03
+        show("memory", requests=answered, first_mb=memory[0], last_mb=memory[-1], most_mb=max(memory), met=flat)
+
+
+def measure_review(home: Path, texts: list[str], stored: int) -> None:
+    posts = (Post(str(number), f"{text} {number}") for number, text in zip(range(stored), itertools.cycle(texts)))
+    with Store.open(str(home / "store.sqlite")) as store:
+        while page := list(itertools.islice(posts, 20_000)):
+            store.posts.save("board", page)
+        with running(home) as site:
+            started = time.perf_counter()
+            until(lambda: site.post("/review/next", {"sitting": "a"})["posts"])
+            first = time.perf_counter() - started
+            until(lambda: store.posts.recent(1)[0].verdict, MOST_SECONDS)
+            show("backlog", posts=stored, first_post_seconds=first, all_seconds=time.perf_counter() - started)
+
+            fetching, saving = [], []
+            for _ in range(min(200, stored)):
+                started = time.perf_counter()
+                post = site.post("/review/next", {"sitting": "a"})["posts"][0]
+                fetched = time.perf_counter()
+                label = {"post": post["number"], "digest": post["digest"], "label": "unsure", "author": "benchmark"}
+                site.post("/review/label", label)
+                fetching.append((fetched - started) * 1000)
+                saving.append((time.perf_counter() - fetched) * 1000)
+            for name, times in ("next posts", fetching), ("saving a label", saving):
+                show(name, stored=stored, median_ms=statistics.median(times), most_ms=max(times))
+            started = time.perf_counter()
+            site.post("/review/list", {"kind": "search", "words": "どの投稿にもない語句"})
+            show("a search that finds nothing", stored=stored, ms=(time.perf_counter() - started) * 1000)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds forum_train.jsonl.gz")
+    parser.add_argument("--seconds", type=int, default=10, help="of each load")
+    parser.add_argument("--requests", type=int, default=1_000_000, help="over which memory is watched")
+    parser.add_argument("--stored", type=int, default=1_000_000, help="posts behind the review page")
+    arguments = parser.parse_args()
+    with gzip.open(arguments.data / "forum_train.jsonl.gz", "rt", encoding="utf-8") as file:
+        texts = [json.loads(row)["text"] for row in file]
+    with tempfile.TemporaryDirectory() as name:
+        measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
+        measure_review(Path(name), texts, arguments.stored)
+
+
+if __name__ == "__main__":
+    main()
