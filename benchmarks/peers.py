@@ -1,5 +1,6 @@
 """The filters that an operator would otherwise write. Run as a script, each scores JSON Lines to JSON Lines.
 
+python -m benchmarks.peers train fasttext|svm DATA_FOLDER MODEL
 python -m benchmarks.peers fasttext|svm MODEL INPUT OUTPUT
 """
 
@@ -13,6 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from benchmarks.data import certain, load
 
 Scorer = Callable[[list[str]], list[float]]
 
@@ -81,4 +84,7 @@ def main(peer: str, model: str, source: str, target: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "train":
+        PEERS[sys.argv[2]][0](certain(load(Path(sys.argv[3]), "forum_train")), Path(sys.argv[4]))
+    else:
+        main(*sys.argv[1:])

@@ -1,5 +1,6 @@
 """How many posts of each label hold each clue."""
 
+import mmap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from moderator.text.arrays import Int32s, Ints, run_starts, sorted_pairs
 from moderator.text.clues import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
 
 LABEL_ROW = {label: row for row, label in enumerate(Label)}
-_MERGE_AT = 30_000_000  # rows that may wait to be added up
+_ROWS_IN_MEMORY = 40_000_000  # that may wait to be added up, at 20 bytes each
 _ROWS_PER_RANGE = 200_000
 
 
@@ -67,15 +68,29 @@ def count_holdings(holdings: Holdings, rows: Ints) -> Counts:
 
 
 def sum_counts(parts: Iterable[Counts]) -> Counts:
-    """Add a stream of counts, holding few of them at a time."""
+    """Add a stream of counts. Partial sums wait on disk, so memory holds little more than the result."""
+    spilled: list[Counts] = []
     waiting: list[Counts] = []
     rows = 0
     for part in parts:
         waiting.append(part)
         rows += len(part)
-        if rows > max(_MERGE_AT, len(waiting[0])):
-            waiting, rows = [add_counts(waiting)], 0
-    return add_counts(waiting)
+        if rows > _ROWS_IN_MEMORY:
+            spilled.append(_on_disk(add_counts(waiting)))
+            waiting, rows = [], 0
+    return add_counts(spilled + waiting)
+
+
+def _on_disk(counts: Counts) -> Counts:
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:  # it has no name, and lasts as long as its mapping
+        # Written and then mapped, as a full disk is an error in a write, and a crash in a mapping.
+        file.writelines([counts.keys.data, counts.holding.data])
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    holding = np.frombuffer(mapped, np.int32, offset=counts.keys.nbytes).reshape(3, -1)
+    return Counts(np.frombuffer(mapped, np.int64, len(counts)), holding, counts.posts)
 
 
 def add_counts(parts: Sequence[Counts]) -> Counts:
@@ -85,17 +100,16 @@ def add_counts(parts: Sequence[Counts]) -> Counts:
     pieces = rows // _ROWS_PER_RANGE + 1
     edges = np.array([2**64 * piece // pieces - 2**63 for piece in range(1, pieces)], np.int64)
     cuts = [[0, *part.keys.searchsorted(edges).tolist(), len(part)] for part in parts]
-    keys, holding, filled = np.empty(rows, np.int64), np.empty((3, rows), np.int32), 0
+    keys, holding = [np.empty(0, np.int64)], [np.empty((3, 0), np.int32)]
     for piece in range(pieces if rows else 0):
         slices = [(part, slice(cut[piece], cut[piece + 1])) for part, cut in zip(parts, cuts, strict=True)]
-        some_keys = np.concatenate([part.keys[rows] for part, rows in slices])
+        some_keys = np.concatenate([part.keys[some] for part, some in slices])
         order = some_keys.argsort()
-        first = run_starts(some_keys[order]).nonzero()[0]
-        stacked = np.hstack([part.holding[:, rows] for part, rows in slices]).take(order, 1)
+        some_keys = some_keys.take(order)
+        first = run_starts(some_keys).nonzero()[0]
+        stacked = np.hstack([part.holding[:, some] for part, some in slices]).take(order, 1)
         sums = np.add.reduceat(stacked, first, axis=1, dtype=np.int32)
         held = sums.any(0)
-        end = filled + int(np.count_nonzero(held))
-        keys[filled:end], holding[:, filled:end] = some_keys[order[first[held]]], sums.compress(held, 1)
-        filled = end
-    posts = sum((part.posts for part in parts), np.zeros(3, np.int64))
-    return Counts(keys[:filled].copy(), holding[:, :filled].copy(), posts)
+        keys.append(some_keys.take(first[held]))
+        holding.append(sums.compress(held, 1))
+    return Counts(np.concatenate(keys), np.hstack(holding), sum((part.posts for part in parts), np.zeros(3, np.int64)))

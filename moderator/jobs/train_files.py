@@ -29,6 +29,7 @@ def train_files(
     background_paths: Sequence[str],
     options: ReadOptions,
     label: Label | None,
+    scheduler: str | None,
     progress: Callable[[str], None],
 ) -> tuple[dict[str, object], list[str]]:
     """A summary, and a message for each row that could not be read. `label` is that of rows that have none."""
@@ -48,7 +49,14 @@ def train_files(
         failures += rows.errors.values()
 
     prior = None if from_scratch else bundled_prior(recipe)
-    trained = train(examples, recipe, prior, background=_sample(background), progress=progress)
+    counts = None
+    if scheduler:
+        from moderator.jobs.cluster import counter
+
+        progress("Counting on the cluster")
+        with counter(scheduler) as count:
+            counts = count([e.text for e in examples], [e.label for e in examples], recipe.clues)
+    trained = train(examples, recipe, prior, counts, _sample(background), progress)
     model = trained.model
     summary: dict[str, object] = {"model": str(output), "id": save_model(model, output), "recipe": recipe.name}
     summary |= {"built_on": "bundled" if prior else None}

@@ -30,6 +30,7 @@ _FAILURES_SHOWN = 20
     "--background", metavar="FILE", multiple=True, help="Ordinary unlabelled posts, for want of harmless labels."
 )
 @click.option("--label", type=click.Choice([label.value for label in Label]), help="The label of rows that have none.")
+@click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @reading_options
 def command(
     files: tuple[str, ...],
@@ -38,6 +39,7 @@ def command(
     from_scratch: bool,
     background: tuple[str, ...],
     label: str | None,
+    scheduler: str | None,
     options: "ReadOptions",
 ) -> None:
     """Train a model file on labelled posts, with no store.
@@ -49,7 +51,7 @@ def command(
 
     with progress() as show:
         summary, failures = train_files(
-            files, output, recipe, from_scratch, background, options, Label(label) if label else None, show
+            files, output, recipe, from_scratch, background, options, Label(label) if label else None, scheduler, show
         )
     for failure in failures[:_FAILURES_SHOWN]:
         say(failure)
