@@ -38,6 +38,7 @@ class Gate:
         self._candidate, self._chosen, self._margin = candidate, chosen, margin
         self._current, self._card = shelf.current(), shelf.current_card()
         self._models: dict[str, Model | None] = {}
+        self._snapshots: dict[str, Snapshot] = {}
         self._lost_to = self._current
         self.figures: dict[str, float] = {}
         self.notes: list[str] = []
@@ -99,7 +100,7 @@ class Gate:
         failures = []
         for rival in shelf.rivals():
             try:
-                snapshot = Snapshot.load(rival)
+                snapshot = self._snapshots[rival] = Snapshot.load(rival)
             except ModeratorError as error:  # a refusal, which --force can overrule
                 failures.append(str(error))
                 continue
@@ -117,10 +118,7 @@ class Gate:
         """Batch by batch too, so that a large bad batch cannot outvote a good one."""
         if not (model := self._model(self._current)):
             return
-        new = self._human
-        if not (self._current == shelf.BUNDLED and self._candidate.snapshot.on_bundled):  # or both know them alike
-            new = new & ~np.isin(self._hashes, model.trained_on)
-            new &= ~(self._seen_by_bundled & self._candidate.snapshot.on_bundled)
+        new = self._human & self._new_to(model)
         before = self._scored_by(model, new)
         groups = {"the new labels": new}
         sizes = Counter(self._labels[row].batch for row in new.nonzero()[0])
@@ -138,6 +136,17 @@ class Gate:
                 share = self._harmful[rows].mean()
                 yield f"in {name}, {share:.0%} of the plainest posts are labelled harmful, with no pattern to learn"
                 return
+
+    def _new_to(self, current: Model) -> Flags:
+        """Posts that the current model knows no better, and no worse, than a cross-fitted candidate does."""
+        unseen, saved = ~np.isin(self._hashes, current.trained_on), self._snapshots.get(self._current)
+        if not self._candidate.snapshot.on_bundled:
+            return unseen
+        if self._current == shelf.BUNDLED:
+            return np.ones(len(unseen), bool)
+        if saved and saved.on_bundled:
+            return unseen | (self._seen_by_bundled & ~np.isin(self._keys | 1, saved.keys | 1))
+        return unseen & ~self._seen_by_bundled
 
     def _scored_by(self, model: Model, chosen: Flags) -> Answers:
         scores = np.full(len(chosen), np.nan)
@@ -177,10 +186,9 @@ class Gate:
         """Among the labels given since the oldest model that the candidate lost to, those that it contradicts."""
         since, reversed_ = np.ones(len(self._labels), bool), np.zeros(len(self._labels), bool)
         if card := shelf.card_of(self._lost_to):
-            try:
-                saved = Snapshot.load(card.id).keys
-            except ModeratorError:
+            if card.id not in self._snapshots:
                 return []
+            saved = self._snapshots[card.id].keys
             later = np.array([label.time > card.made.timestamp() for label in self._labels], bool)
             # An export from another store brings labels with their old times.
             since = np.where(self._human, ~np.isin(self._keys, saved), later)

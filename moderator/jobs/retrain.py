@@ -110,13 +110,13 @@ class _Night:
             self._run.seconds[name] = round(time.perf_counter() - started, 3)
 
     def _collect(self) -> None:
-        from moderator.jobs.collect import collect
+        if not self._config.get("sites", list[object], []):
+            return
+        from moderator.jobs.collect import collect  # the crawler is slow to load
         from moderator.sites import load_sites
 
-        if not (sites := load_sites(self._config)):
-            return
         try:
-            summaries = collect(self._store, sites, report=self._report)
+            summaries = collect(self._store, load_sites(self._config), report=self._report)
         except BusyError as error:
             self._run.notes.append(f"collected nothing, as {error}")
             return

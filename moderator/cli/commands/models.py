@@ -1,3 +1,6 @@
+import sys
+from datetime import datetime
+
 import click
 
 from moderator.cli.terminal import say, show_records
@@ -19,8 +22,6 @@ def list_() -> None:
     \b
     moderator models list
     """
-    import sys
-
     from moderator.jobs.shelf import kept_models
 
     models = kept_models()
@@ -30,7 +31,7 @@ def list_() -> None:
     show_records(
         {
             "id": model["id"],
-            "made": model["made"] and f"{model['made'][:16].replace('T', ' ')} UTC",
+            "made": model["made"] and f"{datetime.fromisoformat(model['made']).astimezone():%m-%d %H:%M}",
             "recipe": model["recipe"],
             "labels": sum(model["counts"].values()) or None,
             "F1": model["figures"].get("f1"),
