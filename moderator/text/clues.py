@@ -214,11 +214,15 @@ def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int,
 
 
 def clue_key(typed: Sequence[str], settings: ClueSettings) -> int:
-    """The key of one word, or of a pair."""
+    """The key of one word, or of a pair. A short word that MeCab splits is looked up as a run of letters."""
     reader, total = reader_for(settings), np.zeros(1, np.int64)
     for text in typed:
         words = split_words(reader.passages([text]), settings.form)
         chosen = words.positions(settings.function_words)
+        length = len(words.passages.codes) - 1
+        is_a_run = len(chosen) > 1 and len(typed) == 1 and length <= settings.characters
+        if is_a_run and (key := character_clues(words.passages, length, reader.matches(words.passages))[-1].key[1]):
+            return int(key)
         if len(chosen) != 1:
             parts = ", ".join(words.passages.text[words.starts[word] : words.ends[word]] for word in chosen)
             raise ModeratorError(f"{text!r} is not one word to MeCab, which finds {parts or 'none that is counted'}")

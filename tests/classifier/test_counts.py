@@ -47,3 +47,8 @@ def test_counting_in_pieces_through_the_disk_changes_nothing(monkeypatch):
     monkeypatch.setattr(clues, "_BATCH_CHARACTERS", 200)
     assert as_dictionary(count_posts(texts, labels, SETTINGS)) == as_dictionary(whole)
     assert len(spills) > 2
+
+
+def test_slang_that_mecab_splits_is_found_by_its_letters():
+    counts = count_posts(["またモゲラか", "もげら", "ゲラ"], [Label.HARMFUL] * 3, SETTINGS)
+    assert as_dictionary(counts)[clues.clue_key(["モゲラ"], SETTINGS)] == [2, 0, 0]
