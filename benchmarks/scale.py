@@ -172,7 +172,7 @@ class Scale:
         runs = []
         for posts, seconds, gigabytes in (POSTS, 60, None), (10 * POSTS, None, 12):
             path, count = self.write("varied", varied_posts(self.posts, "varied"), posts)
-            runs.append(measure(self.folder, "train", path, "-o", self.folder / "default.model"))
+            runs.append(measure(self.folder, "train", path, "-o", self.folder / f"{count}.model"))
             self.show(f"default: train on {count:,} posts", runs[-1], seconds, gigabytes)
         self.judge("default: time for ten times the posts, times", runs[1].seconds / runs[0].seconds, 12)
 
