@@ -27,6 +27,7 @@ RECENT_POSTS = 5000
 # The share of recent posts may grow to this many times what it was, plus this much.
 _HARMFUL_GROWTH, _REVIEW_GROWTH, _HARMFUL_FALL = (1.5, 0.01), (2.0, 0.05), (3.0, 0.01)
 _BATCHES_TESTED, _LEAST_BATCH = 5, 50
+_REVERSED_LABELS, _REVERSED_SHARE = 10, 1 / 3  # of the margin, as a share of a snapshot
 # New labels look random if this many, and this share, of the plainest posts are called harmful, unlearnably.
 _RANDOM_LABELS, _RANDOM_SHARE, _LEARNABLE_AUC = 10, 0.15, 0.75
 
@@ -106,13 +107,23 @@ class Gate:
                 continue
             before = self._answers(looked_up(snapshot.keys, snapshot.score, self._keys), snapshot.thresholds)
             alike = snapshot.on_bundled == self._candidate.snapshot.on_bundled
-            comparison = self._compare(before, self._human if alike else self._human & ~self._seen_by_bundled)
+            fair = self._human if alike else self._human & ~self._seen_by_bundled
+            comparison = self._compare(before, fair)
             if self._card and rival == self._card.best and comparison.gain < 0:
                 self.best = rival
-            if losses := ", ".join(comparison.losses(self._margin)):
+            if losses := ", ".join([*comparison.losses(self._margin), *self._reversals(before, fair)]):
                 failures.append(f"on the {comparison.posts:,} labelled posts saved with model {rival}, {losses}")
                 self._lost_to = rival
         yield from failures[:1]
+
+    def _reversals(self, before: Answers, chosen: Flags) -> Iterator[str]:
+        """Slips reverse old labels too, but with no pattern that a cross-fitted score could follow."""
+        saved = self._distinct(chosen & np.isfinite(before.score) & np.isfinite(self._scores.score))
+        was_flagged, flagged = _verdicts(before)[0], _verdicts(self._scores)[0]
+        reversed_ = saved & np.isin(self._keys ^ 1, self._candidate.snapshot.keys) & (was_flagged == self._harmful)
+        followed = np.count_nonzero(reversed_ & (flagged != was_flagged))
+        if followed >= max(_REVERSED_LABELS, _REVERSED_SHARE * self._margin * saved.sum(), reversed_.sum() / 2):
+            yield f"the verdicts of {followed:,} followed labels that have since been reversed"
 
     def _on_new_labels(self) -> Iterator[str]:
         """Batch by batch too, so that a large bad batch cannot outvote a good one."""
