@@ -21,6 +21,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import psutil
@@ -74,11 +75,13 @@ def measure(folder: Path, *arguments: object, statuses: tuple[int, ...] = (0,)) 
 
 
 def joined_posts(posts: list[Row], seed: str) -> Iterator[Row]:
-    """Posts as long as the paper's."""
-    chance = random.Random(seed)
+    """Posts as long as the paper's. Joined alone they hold 38 million distinct pairs; made-up names add the rest."""
+    chance, naming = random.Random(seed), random.Random(f"{seed} names")
     while True:
         parts = chance.sample(posts, JOINED)
-        yield {"text": "\n".join(part["text"] for part in parts), "label": int(any(p["label"] == 1 for p in parts))}
+        names = ["".join(naming.choices(ascii_lowercase, k=7)) for _ in range(naming.choice([1, 1, 1, 2]))]
+        text = "\n".join([*(part["text"] for part in parts), "、".join(names)])
+        yield {"text": text, "label": int(any(part["label"] == 1 for part in parts))}
 
 
 def varied_posts(posts: list[Row], seed: str) -> Iterator[Row]:
