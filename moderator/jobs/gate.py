@@ -18,6 +18,7 @@ from moderator.jobs.runs import Suspect
 from moderator.jobs.snapshots import Snapshot, label_keys, looked_up
 from moderator.jobs.suspects import name_suspects
 from moderator.post import Label
+from moderator.resources import MODELS
 from moderator.store import Store
 from moderator.store.standing import standing_labels
 from moderator.text.arrays import Flags, Floats
@@ -26,6 +27,7 @@ from moderator.training.corpus import text_hashes
 RECENT_POSTS = 5000
 # The share of recent posts may grow to this many times what it was, plus this much.
 _HARMFUL_GROWTH, _REVIEW_GROWTH, _HARMFUL_FALL = (1.5, 0.01), (2.0, 0.05), (3.0, 0.01)
+_SENTENCE_GROWTH = 2.0, 0.25  # wide, as the sentences are chosen to look harmful
 _BATCHES_TESTED, _LEAST_BATCH = 5, 50
 _REVERSED_LABELS, _REVERSED_SHARE = 10, 1 / 3  # of the margin, as a share of a snapshot
 # New labels look random if this many, and this share, of the plainest posts are called harmful, unlearnably.
@@ -59,7 +61,7 @@ class Gate:
         self._scores = self._answers(candidate.fair_scores(self._texts, self._hashes), candidate.model.thresholds)
 
     def reasons(self) -> list[str]:
-        reasons = [*self._against_snapshots(), *self._on_new_labels(), *self._on_recent_posts()]
+        reasons = [*self._against_snapshots(), *self._on_new_labels(), *self._on_recent_posts(), *self._on_sentences()]
         if "compared_posts" not in self.figures:
             self.notes.append("too few posts that a person labelled are new to the model in use to compare the two on")
         return reasons
@@ -192,6 +194,19 @@ class Gate:
                 self._lost_to = rival
             yield f"the share of {what} went from {before.mean():.1%} with model {rival} to {after.mean():.1%}"
             return
+
+    def _on_sentences(self) -> Iterator[str]:
+        """A store may hold nothing like tomorrow's ordinary posts, which a model on the bundled one must still know."""
+        if not (self._candidate.snapshot.on_bundled and (current := self._model(self._current))):
+            return
+        paths = (MODELS / "sentences" / Label.HARMLESS).glob("*.txt")
+        texts = [text for path in paths for text in path.read_text("utf-8").splitlines()]
+        before, after = (
+            _verdicts(self._answers(plain_scores(model, texts), model.thresholds))[1]
+            for model in (current, self._candidate.model)
+        )
+        if has_jumped(before, after, *_SENTENCE_GROWTH):
+            yield f"it judges {after.mean():.0%} of the bundled harmless sentences harmful, up from {before.mean():.0%}"
 
     def suspects(self) -> list[Suspect]:
         """Among the labels given since the oldest model that the candidate lost to, those that it contradicts."""

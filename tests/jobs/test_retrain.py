@@ -132,6 +132,13 @@ def test_force_overrules_once_and_for_the_nights_after(trained):
     assert night().decision == "promoted"
 
 
+def test_a_first_import_that_condemns_everyday_words_is_refused():
+    forum = Forum()
+    endings = ["ている", "した", "ない"]
+    forum.save(forum.posts(700) + [forum.post(Label.HARMFUL, ending) for ending in endings * 25])
+    assert "harmless sentences" in night().reasons[-1]
+
+
 def test_nothing_new_trains_nothing(trained):
     trained.save(unlabelled(trained.posts(50)))
     run = night()
