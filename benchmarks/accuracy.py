@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import Row, at_least, at_most, certain, dialogues, load, parser_for, report
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, train_apart
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
 from moderator.classifier.results import HARMFUL, OK
@@ -34,8 +34,8 @@ def compare(data: Path, bundled: Model, test: list[Row]) -> None:
     for recipe in "default", "paper":
         scorers[f"{recipe} on forum_train alone"] = ours(train_bundled(forum_examples(data), recipe).model)
     with tempfile.TemporaryDirectory() as folder:
-        for name, (fit, read) in PEERS.items():
-            fit(certain(load(data, "forum_train")), Path(folder, name))
+        for name, (_, read) in PEERS.items():
+            train_apart(name, data, Path(folder, name))
             scorers[name] = read(Path(folder, name))
     samples = np.random.default_rng(0).integers(len(test), size=(1000, len(test)))
     print(f"{'':<32}{'AP':>7}{'95% interval':>16}{'sexual AP':>11}{'best F1':>9}")

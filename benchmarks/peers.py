@@ -6,6 +6,7 @@ python -m benchmarks.peers fasttext|svm MODEL INPUT OUTPUT
 
 import pickle
 import shlex
+import subprocess
 import sys
 import unicodedata
 from collections.abc import Callable
@@ -71,6 +72,11 @@ def _normalised(texts: list[str]) -> list[str]:
 
 
 PEERS = {"fasttext": (train_fasttext, load_fasttext), "svm": (train_svm, load_svm)}
+
+
+def train_apart(peer: str, data: Path, model: Path) -> None:
+    """In a new process: on one thread, fastText leaves most of its matrix as it finds the memory."""
+    subprocess.run([sys.executable, "-m", "benchmarks.peers", "train", peer, data, model], check=True)
 
 
 def main(peer: str, model: str, source: str, target: str) -> None:

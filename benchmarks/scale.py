@@ -8,25 +8,19 @@ Work files go in TMPDIR, which needs about 15 GB.
 
 import filecmp
 import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import threading
-import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from string import ascii_lowercase
-from typing import NamedTuple
-
-import psutil
 
 from benchmarks.data import Row, at_least, at_most, load, parser_for, report
+from benchmarks.processes import Measured, measure
 from moderator.classifier.counts import count_posts
 from moderator.classifier.recipes import load_recipe
 from moderator.post import Label
@@ -38,40 +32,6 @@ PAIRS = 50_000_000
 JOINED = 8
 KATAKANA = [chr(code) for code in range(ord("ア"), ord("ン") + 1)]
 STEPS = "train", "retrain", "default", "table"
-
-
-class Measured(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    gigabytes: float
-    output: Path
-
-    def record(self) -> Row:
-        return json.loads(self.output.read_bytes())
-
-
-def measure(folder: Path, *arguments: object, statuses: tuple[int, ...] = (0,)) -> Measured:
-    """Memory is the peak of the command and its workers together; pages that they share count for each."""
-    environment = os.environ | {"MODERATOR_HOME": str(folder), "MODERATOR_DB": str(folder / "store.sqlite")}
-    command = [sys.executable, "-m", "moderator", *map(str, arguments)]
-    output, peaks, ended = folder / "output", [0], threading.Event()
-
-    def watch(process: psutil.Process) -> None:
-        while not ended.wait(0.2):
-            with suppress(psutil.Error):
-                peaks.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-
-    with output.open("wb") as file:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, env=environment, stdout=file)
-        threading.Thread(target=watch, args=[psutil.Process(process.pid)], daemon=True).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-    ended.set()
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in statuses:
-        sys.exit(f"moderator {arguments[0]} ended with status {process.returncode}")
-    return Measured(seconds, usage.ru_utime + usage.ru_stime, max(*peaks, usage.ru_maxrss * 1024) / 1e9, output)
 
 
 def joined_posts(posts: list[Row], seed: str) -> Iterator[Row]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from moderator import config
-from moderator.classifier.model import Thresholds
 from moderator.classifier.model_file import load_model
 from moderator.classifier.results import Result, Scores
 from moderator.classifier.scoring import Classifier
@@ -82,16 +81,9 @@ class Moderator:
             model, model_id = self._loaded.classifier.model, self._loaded.model_id
         else:
             model, model_id = load_model(path)
-        thresholds = _overruled(model.thresholds, settings.thresholds)
+        thresholds = model.thresholds.overruled(settings.thresholds)
         classifier = Classifier(model, thresholds, settings.stop_words.add, settings.stop_words.exempt)
         return _Loaded(classifier, path, model_id)
-
-
-def _overruled(own: Thresholds, chosen: config.ThresholdSettings) -> Thresholds:
-    """The model's own threshold gives way where it would cross the user's."""
-    review = own.review if chosen.review is None else chosen.review
-    harmful = max(own.harmful, review) if chosen.harmful is None else chosen.harmful
-    return Thresholds(min(review, harmful), harmful)
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:

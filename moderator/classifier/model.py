@@ -10,6 +10,7 @@ from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.tf_idf import TfIdfScorer
+from moderator.config import ThresholdSettings
 from moderator.text.arrays import Floats, Ints
 from moderator.text.lexicon import Lexicon
 
@@ -22,6 +23,12 @@ class Thresholds:
 
     review: float
     harmful: float
+
+    def overruled(self, chosen: ThresholdSettings) -> "Thresholds":
+        """With the user's. The model's own gives way where it would cross one of those."""
+        review = self.review if chosen.review is None else chosen.review
+        harmful = max(self.harmful, review) if chosen.harmful is None else chosen.harmful
+        return Thresholds(min(review, harmful), harmful)
 
 
 @dataclass(frozen=True)

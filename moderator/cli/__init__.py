@@ -48,6 +48,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Our parallelism is by process; idle BLAS threads only cost start-up time.
+    # Our parallelism is by process; BLAS's threads only cost start-up time, and LIBSVM's spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     cli(prog_name="moderator")

@@ -35,7 +35,7 @@ def check_output(path: Path | None, inputs: list[Input], force: bool) -> None:
             return
         if any(os.path.samestat(status, source.status()) for source in inputs):
             raise ModeratorError(f"{path or 'standard output'} is also an input: write somewhere else")
-        if output_format(path) in TABLE_FORMATS and status.st_size and not force:
+        if path and _FORMATS.get(extension(path)) in TABLE_FORMATS and status.st_size and not force:
             raise ModeratorError(f"{path} exists and may hold someone's notes: add --force to replace it")
 
 

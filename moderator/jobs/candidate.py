@@ -1,11 +1,11 @@
 """Training tonight's model from the dictionary."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from moderator.classifier.model import Model, Thresholds
+from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.scoring import Classifier
 from moderator.errors import ModeratorError
@@ -13,13 +13,9 @@ from moderator.jobs.snapshots import Snapshot, label_keys, looked_up
 from moderator.jobs.train_files import MAX_BACKGROUND
 from moderator.post import Example, Label
 from moderator.store import Store
-from moderator.text.arrays import Flags, Floats, Ints
+from moderator.text.arrays import Floats, Ints
 from moderator.training.corpus import MIN_POSTS, text_hashes
-from moderator.training.metrics import Curve
-from moderator.training.svm import choose_thresholds
 from moderator.training.train import bundled_prior, needs_background, train
-
-_TOLERATED_ERROR = 0.01  # in the miss rate plus the false-alarm rate
 
 
 @dataclass(frozen=True)
@@ -58,31 +54,10 @@ def train_candidate(store: Store, recipe: Recipe, from_scratch: bool, report: Ca
     model, score, _, _ = train(examples, recipe, prior, counts, background, report)
     scored = np.isfinite(score)
     kept = (harmful | harmless) & scored & np.array([post.source.is_human for post in posts])
-    if recipe.probability == "fitted" and not (prior and prior.thresholds == model.thresholds):
-        model = replace(model, thresholds=_steadied(model.thresholds, score[kept], harmful[kept]))
     keys, first = np.unique(label_keys(hashes[kept], harmful[kept].tolist()), return_index=True)
     snapshot = Snapshot(keys, score[kept][first], model.thresholds, prior is not None)
     learnt = harmful | harmless | scored  # only fitted recipes learn from `unsure`
     return Candidate(model, snapshot, hashes[learnt], score[learnt])
-
-
-def _steadied(thresholds: Thresholds, scores: Floats, harmful: Flags) -> Thresholds:
-    """Keep the thresholds from sinking far below where they separate the labels best.
-
-    `review` is set to catch nine in ten harmful labels. Where harm is rare, one slip in a hundred makes a fifth of
-    those labels wrong, and catching them would flag half of the forum.
-    """
-    if min(harmful.sum(), (~harmful).sum()) < MIN_POSTS:
-        return thresholds
-    curve = Curve.of(scores, harmful)
-    # On calibrated scores the best threshold is half the best F1. Far below that, it lies among the harmless posts.
-    if thresholds.harmful < curve.f1.max() / 8:
-        thresholds = choose_thresholds(scores, harmful, boundary=float(curve.f1.max() / 2))
-    errors = curve.bayes_errors[curve.thresholds >= thresholds.review]
-    if not len(errors) or errors[-1] <= errors.min() + _TOLERATED_ERROR:
-        return thresholds
-    review = curve.thresholds[(errors <= errors.min() + _TOLERATED_ERROR).argmax()]  # of the good ones, the highest
-    return Thresholds(min(float(review), thresholds.harmful), thresholds.harmful)
 
 
 def _check_enough(store: Store, harmful: int, harmless: int, unlabelled: int) -> None:

@@ -10,9 +10,9 @@ from crawler.client import ROBOT_NAME
 from crawler.records import Event, Problem, board_of
 from crawler.run import DEFAULT_DELAY, Target, crawl
 from crawler.web import Limits
+from moderator.jobs.sites import BoardLabels, Site, WebSite
 from moderator.jobs.table_rows import TableSite
 from moderator.post import Label, Source
-from moderator.sites import BoardLabels, Site, WebSite
 from moderator.store import Batch, BusyError, Post, Store
 from moderator.store.crawling import relabel_board, saved_position
 from moderator.store.forum_table import ForumError

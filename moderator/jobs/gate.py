@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from moderator.api import _overruled
 from moderator.classifier.model import Model, Thresholds
 from moderator.classifier.model_file import load_model
 from moderator.config import ThresholdSettings
@@ -67,7 +66,7 @@ class Gate:
         return reasons
 
     def _answers(self, score: Floats, own: Thresholds) -> Answers:
-        return Answers(score, _overruled(own, self._chosen))
+        return Answers(score, own.overruled(self._chosen))
 
     def _model(self, model_id: str) -> Model | None:
         if model_id not in self._models:

@@ -113,7 +113,7 @@ class _Night:
         if not self._config.get("sites", list[object], []):
             return
         from moderator.jobs.collect import collect  # the crawler is slow to load
-        from moderator.sites import load_sites
+        from moderator.jobs.sites import load_sites
 
         try:
             summaries = collect(self._store, load_sites(self._config), report=self._report)

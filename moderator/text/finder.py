@@ -27,7 +27,8 @@ class Finder:
         found = np.array(matches)
         found = found[found[:, 1] & 1 == 0].T  # the others straddle characters
         found[1:] >>= 1
-        return found[:, np.lexsort((-found[2], found[1]))]
+        ordered: Ints = found[:, np.lexsort((-found[2], found[1]))]
+        return ordered
 
 
 def _low_bits(codes: Codes) -> bytes:

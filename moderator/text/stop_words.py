@@ -53,7 +53,8 @@ class Matches(NamedTuple):
     innocent: Ints  # 2 × n: start, end
 
     def owners(self, passages: Passages) -> Ints:
-        return passages.owner[self.found[1]]
+        owners: Ints = passages.owner[self.found[1]]
+        return owners
 
     def moved(self, passages: Passages, selection: Passages, chosen: Ints) -> "Matches":
         """The same matches in `passages.select(chosen)`, which must hold all the stop words."""

@@ -16,6 +16,7 @@ from moderator.training.metrics import Curve
 MAX_SVM_ROWS = 16_000  # LIBSVM's time grows with the square of this
 MISSED_SHARE = 0.1  # of harmful posts, that `ok` may let through
 
+_TOLERATED_ERROR = 0.01  # in the miss rate plus the false-alarm rate
 _GRID_STEPS = 97, 33
 _TIE_BREAK = 0.02  # of Graham's log-odds: keeps posts in order where the SVM has gone flat
 
@@ -93,3 +94,18 @@ def choose_thresholds(scores: Floats, harmful: Flags, boundary: float | None = N
         boundary = float(between[near_best[len(near_best) // 2]])
     review = float(between[curve.recall.searchsorted(1 - MISSED_SHARE)])
     return Thresholds(min(review, boundary), boundary)
+
+
+def calibrated_thresholds(scores: Floats, harmful: Flags) -> Thresholds:
+    """As `choose_thresholds`, for scores that are probabilities, and kept from sinking among the harmless posts."""
+    curve, thresholds = Curve.of(scores, harmful), choose_thresholds(scores, harmful)
+    # On calibrated scores the best threshold is half the best F1. Cleanly separated labels can put it far lower.
+    if thresholds.harmful < curve.f1.max() / 8:
+        thresholds = choose_thresholds(scores, harmful, boundary=float(curve.f1.max() / 2))
+    # Where harm is rare, one slip in a hundred labels makes a fifth of the harmful ones wrong, and catching nine in
+    # ten of those would flag half of the forum.
+    errors = curve.bayes_errors[curve.thresholds >= thresholds.review]
+    if not len(errors) or errors[-1] <= errors.min() + _TOLERATED_ERROR:
+        return thresholds
+    review = curve.thresholds[(errors <= errors.min() + _TOLERATED_ERROR).argmax()]  # of the good ones, the highest
+    return Thresholds(min(float(review), thresholds.harmful), thresholds.harmful)

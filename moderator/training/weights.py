@@ -19,6 +19,7 @@ from moderator.training.logistic import Problem, fit_logistic
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
+_CORRECTION_FREEDOM = 0.5  # a prior knows more than most forums' labels do, so a correction is held closer
 _LEAST_WEIGHT = 0.003  # most clues weigh less, and are left out of the model
 _PASSAGES_AT_ONCE = 20_000
 
@@ -86,7 +87,7 @@ class WeightFit:
         weights = targets.weights if fold is None else targets.weights * (targets.folds != fold)
         offsets = design.matrix @ prior.fitted.astype(np.float32) + (prior.intercept + targets.leans[targets.unit])
         problem = Problem(design.matrix, targets.unit, targets.values, weights, offsets)
-        fitted, intercept = fit_logistic(problem, scale, settings.c)
+        fitted, intercept = fit_logistic(problem, scale, settings.c * (_CORRECTION_FREEDOM if self.prior else 1))
         intercept = prior.intercept + (0.0 if self.keep_prior_intercept else intercept)
         used &= (np.abs(fitted) >= _LEAST_WEIGHT) | prior.used
         result = _Weights(used, prior.fitted + fitted, counted, intercept)

@@ -8,8 +8,8 @@ import pytest
 
 from crawler.web import Limits
 from moderator.jobs import collect
+from moderator.jobs.sites import WebSite
 from moderator.post import Label, Source
-from moderator.sites import WebSite
 from moderator.store import Batch, Store
 from tests.crawler.forums import running_nginx, running_script
 

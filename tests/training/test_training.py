@@ -145,6 +145,7 @@ def test_train_reports_bad_rows_and_never_overwrites_its_input(run, tmp_path):
     source = write(tmp_path / "posts.jsonl", corpus())
     source.write_text(source.read_text() + "{broken\n")
     assert "also an input" in run("train", source, "-o", source, status=2).stderr
+    (tmp_path / "model").write_text("an older model")
     done = run("train", source, "-o", tmp_path / "model", status=1)
     assert "line 361" in done.stderr
     assert json.loads(done.stdout)["harmful"] == 60

@@ -42,7 +42,7 @@ def command(
 
     from moderator.config import Config
     from moderator.jobs.collect import collect
-    from moderator.sites import WebSite, choose_sites, load_sites
+    from moderator.jobs.sites import WebSite, choose_sites, load_sites
     from moderator.store import Store
 
     config = Config.load()

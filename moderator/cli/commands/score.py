@@ -133,8 +133,8 @@ def _check_options(ways_asked: list[bool]) -> None:
 
 def _configured_table(name: str | None) -> "TableSite":
     from moderator.config import Config
+    from moderator.jobs.sites import choose_sites, load_sites
     from moderator.jobs.table_rows import TableSite
-    from moderator.sites import choose_sites, load_sites
 
     [site] = choose_sites(load_sites(Config.load()), (), name)
     if not isinstance(site, TableSite):
