@@ -13,6 +13,7 @@ from moderator.text.clues import ClueReader, batches, character_clues, joined
 from moderator.text.passages import Passages
 from moderator.text.term_search import AddedTerms
 
+_HEAP_BYTES = 24_000_000
 _MOST_ALLOWED_FOR = 40  # passages; with no limit, enough padding would hide anything
 
 
@@ -24,6 +25,8 @@ class Classifier:
     ) -> None:
         self.model = model
         self.thresholds = thresholds or model.thresholds
+        # Once glibc has seen a block this large freed, it stops returning each batch's arrays to the system.
+        np.empty(_HEAP_BYTES, np.uint8)
         self._reader = ClueReader(model.recipe.clues, model.lexicon.customised(exempt=exempt))
         self._added = AddedTerms(add, model.lexicon.innocent, exempt) if add else None
 

@@ -1,5 +1,6 @@
 """The `moderator` command. Each module in `commands` holds one subcommand, named `command`."""
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -51,4 +52,5 @@ def main() -> None:
     # Our parallelism is by process; BLAS's threads only cost start-up time, and LIBSVM's spin on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # batches make many small objects, and no cycles
     cli(prog_name="moderator")

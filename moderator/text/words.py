@@ -18,7 +18,6 @@ from moderator.text.passages import Passages
 DICTIONARY = f"unidic-lite {unidic_lite.VERSION}"
 
 Form = Literal["surface", "lemma"]
-_FIELDS = {"surface": "%m", "lemma": "%f[7]"}
 # UniDic's left context ids.
 _FUNCTION_WORD_IDS = frozenset(map(str, range(9, 891)))  # 助動詞 and 助詞
 _SUFFIX_IDS = frozenset(map(str, range(5692, 5930)))  # 接尾辞
@@ -35,15 +34,8 @@ class Words:
     passages: Passages
     forms: list[str]
     context_ids: list[str]
-    ends: Ints  # where each word ends in the passages' codes
-
-    @cached_property
-    def starts(self) -> Ints:
-        starts = np.zeros(len(self.ends), np.int64)
-        starts[1:] = self.ends[:-1]
-        before = self.passages.codes[starts]
-        starts += (before == ord(" ")) | (before == ord("\n"))
-        return starts
+    starts: Ints  # in the passages' codes
+    ends: Ints
 
     @cached_property
     def owner(self) -> Ints:
@@ -77,15 +69,22 @@ def word_hashes(words: list[str]) -> Ints:
 def split_words(passages: Passages, form: Form) -> Words:
     # One call for each passage: MeCab reads a word differently when another post stands before it.
     fields = "".join(map(_tagger(form).parse, passages.text.split(chr(END))[:-1])).split("\t")
-    surfaces = fields[0:-1:3]
-    ends = np.fromiter(map(len, surfaces), np.int64, len(surfaces)).cumsum()
-    return Words(passages, fields[1::3], fields[2::3], ends)
+    width = 3 if form == "lemma" else 2
+    surfaces = fields[0:-1:width]
+    lengths = np.fromiter(map(len, surfaces), np.int64, len(surfaces))
+    # MeCab skips spaces and line breaks, and nothing else that normalising leaves.
+    read = ((passages.codes != ord(" ")) & (passages.codes != ord("\n"))).nonzero()[0]
+    ends = lengths.cumsum()
+    forms = fields[2::width] if form == "lemma" else surfaces
+    return Words(passages, forms, fields[1::width], read.take(ends - lengths), read.take(ends - 1) + 1)
 
 
 def _tagger(form: Form) -> Any:
     if not hasattr(_taggers, form):
         folder = unidic_lite.DICDIR
-        known, unknown, end = rf"%M\t{_FIELDS[form]}\t%phl\t", r"%M\t%m\t%phl\t", r"$\t\t0\t"
+        known, unknown, end = r"%m\t%phl\t", r"%m\t%phl\t", r"\a\t0\t"
+        if form == "lemma":
+            known, unknown, end = rf"{known}%f[7]\t", rf"{unknown}%m\t", rf"{end}\t"
         arguments = ["-r", f"{folder}/mecabrc", "-d", folder, "-O", "", "-F", known, "-U", unknown, "-E", end]
         setattr(_taggers, form, MeCab.Tagger(shlex.join(arguments)))
     return getattr(_taggers, form)

@@ -17,7 +17,7 @@ from moderator.text.clues import ClueReader, is_run
 from moderator.training.corpus import Corpus
 from moderator.training.design import Design, read_design
 from moderator.training.metrics import average_precision
-from moderator.training.svm import calibrated_thresholds, fit_grid
+from moderator.training.svm import cautious_thresholds, fit_grid
 from moderator.training.weights import Targets, WeightFit
 
 LABELS_TO_RECALIBRATE = 50  # of each kind, that the prior has not seen
@@ -65,7 +65,7 @@ def train_fitted(
             evidence = evidence._replace(graham=evidence.graham + shift)
     else:
         decision = fit_grid(graham[judged], robinson[judged], corpus.harmful[judged], recipe.svm)
-        thresholds = calibrated_thresholds(decision.score(graham, robinson)[judged], corpus.harmful[judged])
+        thresholds = cautious_thresholds(decision.score(graham, robinson)[judged], corpus.harmful[judged])
 
     screen = None
     if recipe.fit.screen and recipe.clues.passage and recipe.fit.screen <= recipe.clues.characters:

@@ -1,5 +1,7 @@
 """Training the two-feature SVM, its probability, and the thresholds."""
 
+from itertools import pairwise
+
 import numpy as np
 from libsvm.svmutil import svm_train
 from scipy.optimize import minimize
@@ -18,6 +20,7 @@ MISSED_SHARE = 0.1  # of harmful posts, that `ok` may let through
 
 _TOLERATED_ERROR = 0.01  # in the miss rate plus the false-alarm rate
 _GRID_STEPS = 97, 33
+_KNOTS = 0.15, 0.45  # quantiles of the harmful posts' margins, where the calibration may bend
 _TIE_BREAK = 0.02  # of Graham's log-odds: keeps posts in order where the SVM has gone flat
 
 
@@ -44,17 +47,25 @@ def fit_svm(x: Floats, y: Floats, harmful: Flags, settings: Svm) -> SupportVecto
 
 
 def fit_sigmoid(margins: Floats, harmful: Flags) -> tuple[float, float]:
-    """Platt's slope and offset, with his softened targets. LIBSVM's own are drawn without a seed."""
+    """Platt's slope and offset. LIBSVM's own are drawn without a seed."""
+    slopes, offset = _fit_slopes(margins[None], harmful)
+    return float(slopes[0]), offset
+
+
+def _fit_slopes(stretches: Floats, harmful: Flags) -> tuple[Floats, float]:
+    """A rising slope for each stretch of the margin, kept alike where posts are few, with Platt's softened targets."""
     positives, negatives = harmful.sum(), (~harmful).sum()
     targets = np.where(harmful, (positives + 1) / (positives + 2), 1 / (negatives + 2))
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-        odds = point[0] * margins + point[1]
-        errors = expit(odds) - targets
-        return (np.logaddexp(0, odds) - targets * odds).sum(), np.array([(errors * margins).sum(), errors.sum()])
+        odds = (point[:-1, None] * stretches).sum(0) + point[-1]
+        errors, bends = expit(odds) - targets, point[:-1] - point[:-1].mean()
+        loss = (np.logaddexp(0, odds) - targets * odds).sum() + (bends**2).sum()
+        return loss, np.append((errors * stretches).sum(1) + 2 * bends, errors.sum())
 
-    slope, offset = minimize(loss_and_gradient, [1.0, 0.0], jac=True, bounds=[(1e-3, None), (None, None)]).x
-    return float(slope), float(offset)
+    bounds = [(1e-3, None)] * len(stretches) + [(None, None)]
+    point = minimize(loss_and_gradient, [1.0] * len(stretches) + [0.0], jac=True, bounds=bounds).x
+    return point[:-1], float(point[-1])
 
 
 def fit_grid(graham: Floats, robinson: Floats, harmful: Flags, settings: Svm) -> GridDecision:
@@ -74,8 +85,11 @@ def fit_grid(graham: Floats, robinson: Floats, harmful: Flags, settings: Svm) ->
     margins = margins + _TIE_BREAK * axes[0][:, None]
 
     raw = logit(GridDecision(*axes, margins).score(graham, robinson).clip(1e-15, 1 - 1e-15))
-    slope, offset = fit_sigmoid(raw, harmful)
-    return GridDecision(*axes, np.ascontiguousarray(slope * margins + offset))
+    # One slope would be too sure of high scores and not sure enough of low ones.
+    knots = [-np.inf, *np.quantile(raw[harmful], _KNOTS), np.inf]
+    slopes, offset = _fit_slopes(np.array([raw.clip(*ends) for ends in pairwise(knots)]), harmful)
+    log_odds = sum(slope * margins.clip(*ends) for slope, ends in zip(slopes, pairwise(knots), strict=True)) + offset
+    return GridDecision(*axes, np.ascontiguousarray(log_odds))
 
 
 def _rising(grid: Floats, anchor: int) -> Floats:
@@ -86,22 +100,28 @@ def _rising(grid: Floats, anchor: int) -> Floats:
 def choose_thresholds(scores: Floats, harmful: Flags, boundary: float | None = None) -> Thresholds:
     """`harmful` at the best F1, or at a given boundary; `review` where `ok` misses a tenth of the harmful posts."""
     curve = Curve.of(scores, harmful)
-    # Half way to the next score down, so that a gap between the classes is shared.
-    between = np.maximum((curve.thresholds + np.append(curve.thresholds[1:], 0)) / 2, np.finfo(float).tiny)
     if boundary is None:
-        # F1 is flat and noisy at its top, so take the middle of what comes close to the best.
-        near_best = (curve.f1 >= 0.99 * curve.f1.max()).nonzero()[0]
-        boundary = float(between[near_best[len(near_best) // 2]])
-    review = float(between[curve.recall.searchsorted(1 - MISSED_SHARE)])
+        near_best = _near_best_f1(curve)
+        boundary = float(near_best[len(near_best) // 2])
+    review = float(_between(curve)[curve.recall.searchsorted(1 - MISSED_SHARE)])
     return Thresholds(min(review, boundary), boundary)
 
 
-def calibrated_thresholds(scores: Floats, harmful: Flags) -> Thresholds:
-    """As `choose_thresholds`, for scores that are probabilities, and kept from sinking among the harmless posts."""
-    curve, thresholds = Curve.of(scores, harmful), choose_thresholds(scores, harmful)
-    # On calibrated scores the best threshold is half the best F1. Cleanly separated labels can put it far lower.
-    if thresholds.harmful < curve.f1.max() / 8:
-        thresholds = choose_thresholds(scores, harmful, boundary=float(curve.f1.max() / 2))
+def _between(curve: Curve) -> Floats:
+    """Half way from each score to the next one down, so that a gap between the classes is shared."""
+    return np.maximum((curve.thresholds + np.append(curve.thresholds[1:], 0)) / 2, np.finfo(float).tiny)
+
+
+def _near_best_f1(curve: Curve) -> Floats:
+    """F1 is flat and noisy at its top: the thresholds that come close to the best, from the highest down."""
+    near: Floats = _between(curve)[curve.f1 >= 0.99 * curve.f1.max()]
+    return near
+
+
+def cautious_thresholds(scores: Floats, harmful: Flags) -> Thresholds:
+    """As `choose_thresholds`, but of the thresholds that do about equally well, those that flag the fewest posts."""
+    curve = Curve.of(scores, harmful)
+    thresholds = choose_thresholds(scores, harmful, float(_near_best_f1(curve)[0]))
     # Where harm is rare, one slip in a hundred labels makes a fifth of the harmful ones wrong, and catching nine in
     # ten of those would flag half of the forum.
     errors = curve.bayes_errors[curve.thresholds >= thresholds.review]

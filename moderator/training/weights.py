@@ -19,7 +19,7 @@ from moderator.training.logistic import Problem, fit_logistic
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
-_CORRECTION_FREEDOM = 0.5  # a prior knows more than most forums' labels do, so a correction is held closer
+_CORRECTION_FREEDOM = 0.25  # a prior knows more than most forums' labels do, so a correction is held closer
 _LEAST_WEIGHT = 0.003  # most clues weigh less, and are left out of the model
 _PASSAGES_AT_ONCE = 20_000
 
