@@ -1,6 +1,7 @@
 """From Graham's and Robinson's scores to the probability that a post is harmful."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -54,14 +55,20 @@ class GridDecision:
     robinson_axis: Floats
     log_odds: Floats  # Graham × Robinson
 
+    @cached_property
+    def _cells(self) -> tuple[Floats, Floats, Floats]:
+        """The positions along each axis, and each cell's corner value, two slopes and twist."""
+        grid = np.pad(self.log_odds, ((0, 1), (0, 1)), "edge")
+        down, across = np.diff(grid, axis=0), np.diff(grid, axis=1)
+        terms = np.array([self.log_odds, down[:, :-1], across[:-1], np.diff(down, axis=1)])
+        return np.arange(float(len(self.graham_axis))), np.arange(float(len(self.robinson_axis))), terms
+
     def score(self, graham: Floats, robinson: Floats) -> Floats:
-        rows, columns = self.log_odds.shape
-        x = np.interp(graham, self.graham_axis, np.arange(rows))
-        y = np.interp(logit(robinson), self.robinson_axis, np.arange(columns))
-        row, column = np.minimum(x.astype(int), rows - 2), np.minimum(y.astype(int), columns - 2)
-        corners = self.log_odds.take(row * columns + column + np.array([[0], [columns], [1], [columns + 1]]))
-        sides = corners[:2] + (corners[2:] - corners[:2]) * (y - column)
-        return sigmoid(sides[0] + (sides[1] - sides[0]) * (x - row))
+        rows, columns, terms = self._cells
+        x, row = np.modf(np.interp(graham, self.graham_axis, rows))
+        y, column = np.modf(np.interp(logit(robinson), self.robinson_axis, columns))
+        cell = terms[:, row.astype(int), column.astype(int)]
+        return sigmoid(cell[0] + cell[1] * x + (cell[2] + cell[3] * x) * y)
 
 
 @dataclass(frozen=True)

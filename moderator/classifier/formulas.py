@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    probability: Floats = 1 / (1 + np.exp(np.minimum(-log_odds, 700)))
+    probability: Floats = 1.0 / (1.0 + np.exp(np.minimum(-log_odds, 700.0)))
     return probability
 
 

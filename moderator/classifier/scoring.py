@@ -38,7 +38,7 @@ class Classifier:
             numbers[:, start : start + len(batch)], unread, explained = self._score_batch(batch, explain)
             errors |= {start + position: message for position, message in (too_long | unread).items()}
             explanations += explained
-        score, graham, robinson = numbers
+        score, graham, robinson = numbers[0], numbers[1], numbers[2]
         verdict = np.add(score >= self.thresholds.review, score >= self.thresholds.harmful, dtype=np.int8)
         return Scores(verdict, score, graham, robinson, errors, explanations if explain else None)
 
@@ -61,16 +61,19 @@ class Classifier:
     def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
         model, explain = self.model, heat is not None
         matches = self._reader.matches(passages)
-        graham, robinson = np.empty((2, len(passages)))
-        unclear = np.arange(len(passages))
-        if model.screen:
+        suspect = np.zeros(len(passages), bool)
+        if matches.found.size:
+            suspect[matches.owners(passages)] = True
+        if model.screen and np.count_nonzero(suspect) < len(passages):
             clues = joined(character_clues(passages, model.screen.characters, matches, explain))
             graham, robinson, weights = model.screen.scorer.evidence(clues, len(passages), model.recipe, explain)
-            suspect = graham >= model.screen.cutoff
-            suspect[matches.owners(passages)] = True
+            suspect |= graham >= model.screen.cutoff
             unclear = suspect.nonzero()[0]
             if heat and weights is not None:
                 heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(len(passages)))
+        else:
+            graham, robinson = np.empty((2, len(passages)))
+            unclear = np.arange(len(passages))
         if not len(unclear):
             return Evidence(graham, robinson), {}
         rest = passages.select(unclear)
@@ -87,9 +90,9 @@ def deciding_passages(evidence: Evidence, post: Ints, allowance: float | None) -
 
     With no allowance, posts are not read in passages, and the first holds all the clues.
     """
+    if post[-1] == len(post) - 1:
+        return post, evidence.graham, evidence.robinson
     first = run_starts(post).nonzero()[0]
-    if len(first) == len(post):
-        return first, evidence.graham, evidence.robinson
     if allowance is None:
         return first, evidence.graham[first], evidence.robinson[first]
     worst = np.maximum.reduceat(evidence.graham, first)

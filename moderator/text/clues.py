@@ -130,23 +130,26 @@ def character_clues(passages: Passages, longest: int, matches: Matches, spans: b
     codes = np.zeros(len(passages.codes) + 1, np.int64)
     codes[1:] = passages.letters
     usable = codes != END
-    letter = usable.copy()
+    edge = None  # what may begin or end a run, where that is not everything
     if matches.innocent.size:
-        starts, ends = matches.innocent
-        usable[ranges(starts + 1, ends - starts)] = False
+        edge = np.ones(len(codes), bool)
+        edge[ranges(matches.innocent[0] + 1, matches.innocent[1] - matches.innocent[0])] = False
+        usable &= edge
     codes <<= 5
     codes += 4  # counts the run's length, above the bits of its kind
     keys = codes * _MULTIPLIER
     parts = [Clues(passages.owner, (keys * usable)[1:], _run_spans(1, len(codes) - 1, 0) if spans else None)]
-    edge = usable | ~letter
-    opening = edge[:-1]
+    inside = None  # whether each run's inner letters are usable
     for length in range(2, longest + 1):
         keys = keys[:-1] + codes[length - 1 :]
         keys *= _MULTIPLIER
         count = len(keys)
-        valid = opening & edge[length - 1 :]
-        parts.append(Clues(passages.owner[:count], keys * valid, _run_spans(length, count, -1) if spans else None))
-        opening = (opening & usable[length - 1 :])[:-1]
+        if length > 2:
+            inside = usable[1:-1] if inside is None else inside[:-1] & usable[length - 2 : -1]
+        valid = keys if inside is None else keys * inside
+        if edge is not None:
+            valid = valid * (edge[:count] & edge[length - 1 :])
+        parts.append(Clues(passages.owner[:count], valid, _run_spans(length, count, -1) if spans else None))
     return parts
 
 

@@ -29,12 +29,12 @@ class Masks:
         self._finder = Finder(self._readings)
 
     def apply(self, passages: Passages) -> Passages:
-        _, starts, ends = self._finder.find(passages.codes)
-        if not len(starts):
+        found = self._finder.find(passages.codes)
+        if not found.size:
             return passages
         text, codes, kept = passages.text, passages.codes.copy(), np.ones(len(passages.codes), bool)
         reach, blanked = 0, False
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        for _, start, end in found.T.tolist():
             if start < reach:
                 continue
             reach, reading = end, self._readings.get(text[start:end])

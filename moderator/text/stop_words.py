@@ -97,9 +97,10 @@ class StopWords:
 
     def find(self, passages: Passages) -> Matches:
         places = (passages.letters != GAP).nonzero()[0]
-        pattern, first, last = self._finder.find(passages.letters.take(places))
-        if not len(pattern):
+        found = self._finder.find(passages.letters.take(places))
+        if not found.size:
             return NO_MATCHES
+        pattern, first, last = found
         matches = np.array([pattern, places[first], places[last - 1] + 1])
         innocent = self._is_innocent[pattern]
         shields = innocent & (matches[2] - matches[1] == last - first)  # an innocent word counts only unspaced
