@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Annotated
+from itertools import islice
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,6 +11,7 @@ from moderator.post import Label, Source
 from moderator.store import Entry, Store, StoredPost
 
 FORMAT_KEY, FORMAT_VERSION = "moderator_export", 1
+_POSITIONS_A_LINE = 20
 
 _Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=255)]
@@ -57,6 +59,8 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     history: list[ExportedEntry] = []
     # The store's forgotten posts ride on the first line, so that every line is a post.
     forgotten: list[Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]] = []
+    # So do the crawler's positions, a few to a line. They hold which post is which in a renumbered thread.
+    positions: dict[str, Any] = {}
     moderator_export: int
 
     @classmethod
@@ -86,8 +90,13 @@ def exported_pages(store: Store, site: str | None = None) -> Iterator[list[Expor
     """Every post, as the store was at one moment."""
     with store.db.snapshot():
         forgotten = store.posts.forgotten()
+        positions: dict[str, Iterator[tuple[str, Any]]] = {}
         for page in store.posts.pages(site):
             histories = store.labels.history(post.number for post in page)
             posts = [ExportedPost.of(post, histories.get(post.number, [])) for post in page]
             posts[0].forgotten, forgotten = forgotten, []
+            for post in posts:
+                if post.site not in positions:
+                    positions[post.site] = iter(sorted(store.posts.positions(post.site).items()))
+                post.positions = dict(islice(positions[post.site], _POSITIONS_A_LINE))
             yield posts

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
@@ -36,6 +37,7 @@ class _Parcel(msgspec.Struct):
     histories: dict[str, list[ExportedEntry]] = {}
     deleted: list[str] = []
     forgotten: list[str] = []
+    positions: dict[str, Any] = {}
 
 
 @dataclass
@@ -99,7 +101,9 @@ def _short_name(source: str) -> str:
 def _save(store: Store, parcel: _Parcel, batch: Batch, imported: Imported) -> None:
     store.posts.add_forgotten(parcel.forgotten)
     held = store.posts.texts(parcel.site, parcel.histories)
-    saved = store.posts.save(parcel.site, parcel.posts, batch=batch, corrections=True)
+    known = store.posts.positions(parcel.site) if parcel.positions else {}  # a crawl here may have gone further
+    positions = {name: value for name, value in parcel.positions.items() if name not in known}
+    saved = store.posts.save(parcel.site, parcel.posts, positions=positions, batch=batch, corrections=True)
     numbers = saved.numbers
     histories = {numbers[id]: [e.entry() for e in old] for id, old in parcel.histories.items() if id in numbers}
     restored = store.labels.restore(histories)
@@ -180,6 +184,7 @@ class _Reader:
                 continue
             parcel = self._parcel(parcels, row.site)
             parcel.forgotten += row.forgotten
+            parcel.positions |= row.positions
             post = Post(row.id, row.text, row.link, row.time.timestamp() if row.time else None)
             if row.label_was_changed():
                 post.label = row.label

@@ -177,18 +177,6 @@ class Labels:
             touched |= posts
         return touched
 
-    def undo_last(self, author: str, batch: str | None = None) -> int | None:
-        """Withdraw a moderator's latest label (within `batch`, if given), and return its post."""
-        sql = "SELECT number, post FROM moderator_labels WHERE withdrawn IS NULL AND source = ? AND author = ?"
-        values: list[object] = [SOURCES.index(Source.MODERATOR), encode(author)]
-        if batch is not None:
-            sql += " AND batch = ?"
-            values.append(encode(batch))
-        with self._db.transaction():
-            rows = self._db.query(sql + " ORDER BY number DESC LIMIT 1", values)
-            self.withdraw(entry for entry, _ in rows)
-        return rows[0][1] if rows else None
-
     def batches(self) -> list[tuple[Batch, float, int]]:
         """Each batch that has labels standing, with its time and their number; latest first."""
         rows = self._db.query(

@@ -153,14 +153,6 @@ class Posts:
         rows = self._db.query("SELECT name, value FROM moderator_positions WHERE site = ?", [encode(site)])
         return {name.decode(): msgspec.json.decode(value) for name, value in rows}
 
-    def held(self, site: str, prefix: str) -> dict[str, str]:
-        """The text, by id, of each post whose id starts with `prefix` and that its forum has not deleted."""
-        rows = self._db.query(
-            "SELECT id, text FROM moderator_posts WHERE id >= ? AND id < ? AND site = ? AND deleted = 0",
-            [encode(prefix), encode(prefix) + b"\xff", encode(site)],
-        )
-        return {id.decode(): text.decode() for id, text in rows}
-
     def texts(self, site: str, ids: Iterable[str]) -> dict[str, str]:
         """The text of each of `ids` that the store holds."""
         return {

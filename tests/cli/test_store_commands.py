@@ -86,7 +86,7 @@ def test_an_export_carries_everything_to_mariadb(call, mariadb):
         call(f"label {line}")
     with Store.open() as store:
         edited = Post("1", "猫\0と\u2028鳥", "https://example.org/1", 1700000000.123456)
-        store.posts.save("s", [edited, Post("5", "消す")], deleted=["4"])
+        store.posts.save("s", [edited, Post("5", "消す")], deleted=["4"], positions={"tea/1": {"bytes": 9}})
     call("forget 5")
     call("export -o all.jsonl.gz")
     assert stat.S_IMODE(Path("all.jsonl.gz").stat().st_mode) == 0o600
@@ -94,6 +94,7 @@ def test_an_export_carries_everything_to_mariadb(call, mariadb):
     assert call(f"import all.jsonl.gz --db {mariadb}")[0]["unchanged"] == 4
     posts = call(f"export --db {mariadb}")
     assert posts == call("export")
+    assert posts[0]["positions"] == {"tea/1": {"bytes": 9}}
     assert [len(post["history"]) for post in posts] == [2, 2, 1, 1]
     assert (posts[0]["history"][1]["text"], posts[3]["deleted"], len(posts[0]["forgotten"])) == ("猫と犬", True, 1)
 

@@ -55,7 +55,7 @@ def test_the_table_equals_a_recount_after_any_changes(store, steps, clues):
         elif action == "label":
             store.labels.give(Batch.start(Source.MODERATOR, "mod"), dict.fromkeys(numbers, label))
         elif action == "undo":
-            store.labels.undo_last("mod")
+            store.labels.withdraw(sorted(store.labels.standing(author="mod"))[-1:])
         elif action == "delete":
             store.labels.give(Batch.start(Source.MODERATOR, "mod"), dict.fromkeys(numbers))
             store.posts.save("s", deleted=[id])

@@ -24,9 +24,9 @@ def test_a_later_label_wins_even_if_this_clock_is_behind(store, monkeypatch):
     assert store.posts.get(number).label == Label.HARMLESS
 
 
-def test_a_moderator_undoes_only_their_own_last_label(store):
+def test_withdrawing_one_moderators_labels_leaves_anothers(store):
     one, two = store.posts.save("s", [Post("1", "一"), Post("2", "二")]).numbers.values()
     for author, number in ("a", one), ("a", two), ("b", one):
         store.labels.give(Batch.start(Source.MODERATOR, author), {number: Label.HARMFUL})
-    assert [store.labels.undo_last("a") for _ in range(3)] == [two, one, None]
+    assert store.labels.withdraw(store.labels.standing(author="a")) == {one, two}
     assert [post.author for post in store.posts.recent(2)] == [None, "b"]

@@ -13,9 +13,9 @@ def test_ids_and_texts_are_kept_exactly(store):
     ids = ["a", "A", "a ", "ハ", "バ", "は", "🍣", "🍺", "1", "01", "1.0", "'; --", "%s?", "\\", "x" * 2048]
     posts = {id: f"{id}\0 \\ ' \" %s ?\r\n" for id in ids} | {"empty": ""}
     assert store.posts.save("s", [Post(id, text) for id, text in posts.items()]).added == len(posts)
-    assert store.posts.held("s", "") == posts
+    assert store.posts.texts("s", posts) == posts
     assert store.posts.save("s", [Post(id, text) for id, text in posts.items()]).unchanged == len(posts)
-    assert store.posts.held("S", "") == {}
+    assert store.posts.texts("S", posts) == {}
 
 
 def test_large_posts_are_saved_and_oversized_ones_refused(store):
@@ -23,11 +23,6 @@ def test_large_posts_are_saved_and_oversized_ones_refused(store):
     saved = store.posts.save("s", [*posts, Post("long", "あ" * 400_000), Post("x" * 2049, "")])
     assert saved.added == 10
     assert list(saved.refused) == ["long", "x" * 2049]
-
-
-def test_a_thread_is_read_back_by_prefix(store):
-    store.posts.save("s", [Post(id, "茶") for id in ("tea/1/1", "tea/1/茶", "tea/10/1", "te_/1/1")])
-    assert set(store.posts.held("s", "tea/1/")) == {"tea/1/1", "tea/1/茶"}
 
 
 def test_posts_and_positions_are_saved_together_or_not_at_all(store):
@@ -65,7 +60,7 @@ def test_a_forgotten_post_does_not_come_back(store):
     store.posts.save("s", posts)
     store.posts.forget([store.posts.find("1")])
     assert store.posts.save("s", posts).forgotten == 1
-    assert store.posts.held("s", "") == {"2": "二"}
+    assert store.posts.texts("s", ["1", "2"]) == {"2": "二"}
     assert store.posts.save("other", posts).added == 2
 
 

@@ -34,7 +34,7 @@ def test_uncertain_posts_come_first_and_judged_ones_leave(store):
     assert ids(store.queue.flagged(9)) == ["likely", "sure"]
     assert ids(store.queue.search(distinct_text(1)[1:], 9)) == ["sure"]
     assert store.queue.search("%", 9) == []
-    store.labels.undo_last("mod")
+    store.labels.withdraw(sorted(store.labels.standing(author="mod"))[-1:])
     assert ids(store.queue.next(1)) == ["unsure"]
 
 
