@@ -3,7 +3,7 @@
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from moderator.text.arrays import Ints, ranges
+from moderator.text.arrays import Ints, leading, ranges
 from moderator.text.lexicon import Lexicon
 from moderator.text.stop_words import Fit, Hit, Term
 from moderator.text.words import Words, word_hashes
@@ -13,6 +13,7 @@ HIT, CONTEXT, LOW_BITS = 0b011, 0b111, 0b111
 
 _LENGTHS = 8, 14, 24, 40  # a word decides a short post more than a long one
 _MOST_HITS = 4
+_MOST_PAIRED = 6  # hits in a passage; more would add little, and a flood of them is quadratic
 
 
 def _key(*names: str | int) -> int:
@@ -71,7 +72,7 @@ class HitClues:
 
         # Each other word of the passage, and its class, paired with the kind of hit: 俺 excuses what お前 does not.
         opening = words.ends.searchsorted(left, "right")
-        sizes = (closing - opening) * firm
+        sizes = (closing - opening) * (firm & leading(owner, _MOST_PAIRED))
         partner, paired = ranges(opening, sizes), np.arange(len(hits)).repeat(sizes)
         apart = (partner < first[paired]) | (partner > last[paired])
         partner, paired = partner[apart], paired[apart]

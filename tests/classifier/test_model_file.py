@@ -1,4 +1,6 @@
+import json
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -40,3 +42,12 @@ def test_a_model_never_runs_with_other_clues_than_its_own(monkeypatch):
     monkeypatch.setattr(normalise, "VERSION", normalise.VERSION + 1)
     with pytest.raises(ModeratorError, match="another normaliser"):
         load_model(BUNDLED_MODEL)
+
+
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_model_of_format_1_scores_as_it_did_when_written(recipe):
+    """These files stand for users' models: never regenerate them."""
+    folder = Path(__file__).parent / "format_1"
+    moderator = Moderator.load(folder / f"{recipe}.model")
+    for post, result in json.loads((folder / "results.json").read_text("utf-8"))[recipe].items():
+        assert moderator.score(post) == pytest.approx(result)
