@@ -1,6 +1,7 @@
 """Graham's and Robinson's scores from counted probabilities."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,10 @@ class CountedScorer:
     def of(cls, keys: Ints, harmful: Int32s, harmless: Int32s, posts: tuple[int, int]) -> "CountedScorer":
         return cls(KeyTable.of(keys), *count_classes(harmful, harmless), *posts)
 
+    @cached_property
+    def _class_scores(self) -> dict[Recipe, "ClassScores"]:
+        return {}
+
     def classes_of(self, keys: Ints) -> Int32s:
         classes = np.zeros(len(keys), np.int32)
         found, rows = self.table.find(keys)
@@ -44,9 +49,10 @@ class CountedScorer:
 
     def evidence(self, clues: Clues, size: int, recipe: Recipe, explain: bool = False) -> Evidence:
         owner, classes = self.distinct_classes(clues, recipe)
-        counts = self.harmful.astype(float), self.harmless.astype(float)
-        totals = self.harmful_posts, self.harmless_posts
-        evidence, by_class = counted_evidence(owner, classes, *counts, totals, size, recipe)
+        if recipe not in self._class_scores:
+            counts = self.harmful.astype(float), self.harmless.astype(float)
+            self._class_scores[recipe] = ClassScores(*counts, (self.harmful_posts, self.harmless_posts), recipe)
+        evidence, by_class = self._class_scores[recipe].evidence(owner, classes, size)
         if not explain:
             return evidence
         # Where a limit falls among clues of one class, they share the weight of those that were taken.
@@ -63,29 +69,42 @@ def count_classes(harmful: Int32s | Ints, harmless: Int32s | Ints) -> tuple[Int3
     return distinct.searchsorted(packed).astype(np.int32), distinct >> 32, distinct & 0xFFFFFFFF
 
 
-def counted_evidence(
-    owners: Ints, classes: Int32s, b: Floats, g: Floats, totals: tuple[float, float], size: int, recipe: Recipe
-) -> tuple[Evidence, tuple[Ints, Ints, Floats]]:
-    """Scores from each owner's distinct clues, given by class; and the owner, class and log-odds of those used."""
-    if recipe.chi2.features:
-        owners, classes = chi2_selected(owners, classes, b, g, totals, recipe.chi2.features)
-    rates = totals if recipe.probability == "rate" else None
-    p = formulas.graham_probability(b, g, rates, recipe.graham)
-    # Rounded, or 0.01 and 0.99 would not tie in their distance from 0.5.
-    order, rank = ranking(p, -(b + g), -np.abs(p - 0.5).round(12))
-    owner, ranks = sorted_pairs(owners, rank.take(classes), distinct=False)
-    top = leading(owner, recipe.graham.features)
-    taken = order.take(ranks[top])
-    graham_part = owner[top], taken, formulas.logit(p)[taken]
-    graham = formulas.totals_of(owner[top], graham_part[2], size)
+class ClassScores:
+    """Each class's probabilities and place in the order, worked out once for any number of batches."""
 
-    f = formulas.robinson_probability(b, g, rates, recipe.robinson)
-    # Otherwise Graham's order serves, as any order that does not depend on the batch would.
-    if recipe.robinson.features:
-        order, rank = ranking(f, -(b + g), -np.abs(f - 0.5).round(12))
+    def __init__(self, b: Floats, g: Floats, totals: tuple[float, float], recipe: Recipe) -> None:
+        self._counts, self._recipe = (b, g, totals), recipe
+        rates = totals if recipe.probability == "rate" else None
+        p = formulas.graham_probability(b, g, rates, recipe.graham)
+        f = formulas.robinson_probability(b, g, rates, recipe.robinson)
+        self._log_odds, self._by_graham = formulas.logit(p), _most_extreme_first(p, b + g)
+        # With no limit Graham's order serves, as any order that does not depend on the batch would.
+        self._by_robinson = _most_extreme_first(f, b + g) if recipe.robinson.features else self._by_graham
+        order, _ = self._by_robinson
+        self._log_f, self._log_not_f = np.log(f)[order], np.log1p(-f)[order]
+
+    def evidence(self, owners: Ints, classes: Int32s, size: int) -> tuple[Evidence, tuple[Ints, Ints, Floats]]:
+        """Scores from each owner's distinct clues, given by class; and the owner, class and log-odds of those used."""
+        recipe = self._recipe
+        if recipe.chi2.features:
+            owners, classes = chi2_selected(owners, classes, *self._counts, recipe.chi2.features)
+        order, rank = self._by_graham
         owner, ranks = sorted_pairs(owners, rank.take(classes), distinct=False)
-        top = leading(owner, recipe.robinson.features)
-        owner, ranks = owner[top], ranks[top]
-    log_f, log_not_f = np.log(f)[order].take(ranks), np.log1p(-f)[order].take(ranks)
-    evidence = Evidence(graham, formulas.robinson(owner, log_f, log_not_f, size, recipe.robinson))
-    return evidence, (owner, order.take(ranks), log_f - log_not_f) if recipe.decision == "robinson" else graham_part
+        top = leading(owner, recipe.graham.features)
+        taken = order.take(ranks[top])
+        graham_part = owner[top], taken, self._log_odds[taken]
+        graham = formulas.totals_of(owner[top], graham_part[2], size)
+
+        if recipe.robinson.features:
+            order, rank = self._by_robinson
+            owner, ranks = sorted_pairs(owners, rank.take(classes), distinct=False)
+            top = leading(owner, recipe.robinson.features)
+            owner, ranks = owner[top], ranks[top]
+        log_f, log_not_f = self._log_f.take(ranks), self._log_not_f.take(ranks)
+        evidence = Evidence(graham, formulas.robinson(owner, log_f, log_not_f, size, recipe.robinson))
+        return evidence, (owner, order.take(ranks), log_f - log_not_f) if recipe.decision == "robinson" else graham_part
+
+
+def _most_extreme_first(probability: Floats, posts: Floats) -> tuple[Ints, Int32s]:
+    # Rounded, or 0.01 and 0.99 would not tie in their distance from 0.5.
+    return ranking(probability, -posts, -np.abs(probability - 0.5).round(12))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.classifier.counted import count_classes, counted_evidence
+from moderator.classifier.counted import ClassScores, count_classes
 from moderator.classifier.counts import Holdings
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
@@ -16,7 +16,7 @@ from moderator.training.counted import post_clues
 
 
 class Split(NamedTuple):
-    """Held-out posts' clues, by their counts among the training posts: all that `counted_evidence` needs."""
+    """Held-out posts' clues, by their counts among the training posts: all that `ClassScores` needs."""
 
     posts: Ints  # the held-out ones
     owner: Ints
@@ -26,7 +26,7 @@ class Split(NamedTuple):
     totals: tuple[int, int]
 
     def evidence(self, recipe: Recipe) -> Evidence:
-        return counted_evidence(self.owner, self.classes, self.b, self.g, self.totals, len(self.posts), recipe)[0]
+        return ClassScores(self.b, self.g, self.totals, recipe).evidence(self.owner, self.classes, len(self.posts))[0]
 
     @property
     def unseen_share(self) -> float:

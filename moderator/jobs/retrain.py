@@ -16,6 +16,7 @@ from moderator.classifier.recipes import Recipe, load_recipe, recipe_names
 from moderator.config import Config, Section, home
 from moderator.errors import ModeratorError
 from moderator.jobs import shelf
+from moderator.jobs.counting import counter_for
 from moderator.jobs.labelling import label_by_stop_words
 from moderator.jobs.runs import Run, read_runs
 from moderator.post import Label
@@ -126,13 +127,8 @@ class _Night:
 
     def _count(self) -> str:
         dictionary, clues = self._store.dictionary, self._recipe.clues
-        if self._request.scheduler:
-            from moderator.jobs.cluster import counter
-
-            with counter(self._request.scheduler) as count:
-                update = dictionary.update(clues, count=count, report=self._report)
-        else:
-            update = dictionary.update(clues, report=self._report)
+        with counter_for(self._request.scheduler) as count:
+            update = dictionary.update(clues, count=count, report=self._report)
         self._run.counts |= {"new": update.new, "changed": update.changed, "removed": update.removed}
         self._run.counts |= {label.value: number for label, number in dictionary.posts_by_label().items()}
         return update.revision

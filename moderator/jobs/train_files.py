@@ -12,6 +12,7 @@ from moderator.classifier.recipes import load_recipe
 from moderator.errors import ModeratorError
 from moderator.files import ReadOptions, find_inputs, read_examples, read_rows
 from moderator.files.writing import check_output
+from moderator.jobs.counting import counter_for
 from moderator.post import Example, Label
 from moderator.text.arrays import Ints
 from moderator.training.corpus import MIN_POSTS, text_hashes
@@ -50,11 +51,9 @@ def train_files(
 
     prior = None if from_scratch else bundled_prior(recipe)
     counts = None
-    if scheduler:
-        from moderator.jobs.cluster import counter
-
-        progress("Counting on the cluster")
-        with counter(scheduler) as count:
+    if scheduler or recipe.is_counted:  # the others count as they read the posts for fitting
+        progress(f"Counting the clues of {len(examples):,} posts")
+        with counter_for(scheduler) as count:
             counts = count([e.text for e in examples], [e.label for e in examples], recipe.clues)
     trained = train(examples, recipe, prior, counts, _sample(background), progress)
     model = trained.model

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_intdigest
 
 from moderator.classifier.counts import LABEL_ROW, label_rows
 from moderator.post import Example, Label
-from moderator.text.arrays import Flags, Floats, Ints
+from moderator.text.arrays import Flags, Floats, Ints, run_starts
 from moderator.text.clues import ClueSettings, batches
 from moderator.text.normalise import normalised
 
@@ -67,7 +67,7 @@ class Corpus:
         )
 
     def distinct(self, chosen: Flags) -> int:
-        return len(np.unique(self.hashes[chosen]))
+        return int(np.count_nonzero(run_starts(self.hashes[chosen])))  # they are sorted
 
 
 def text_hashes(texts: Sequence[str]) -> Ints:

@@ -1,10 +1,12 @@
 """Training with counted probabilities, as both papers do."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from moderator.classifier.counted import CountedScorer, counted_evidence
+from moderator.classifier.counted import ClassScores, CountedScorer
 from moderator.classifier.counts import Counts, count_posts
 from moderator.classifier.decisions import Decision, SingleDecision, SvmDecision
 from moderator.classifier.formulas import sigmoid
@@ -59,9 +61,12 @@ def train_counted(
 def cross_fitted_margins(x: Floats, y: Floats, harmful: Flags, folds: Ints, settings: Svm) -> Floats:
     """Each post's margin under an SVM that was trained without its fold."""
     margins = np.empty(len(x))
-    for fold in np.unique(folds):
-        held = folds == fold
+
+    def fill(held: Flags) -> None:
         margins[held] = fit_svm(x[~held], y[~held], harmful[~held], settings).margin(x[held], y[held])
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:  # LIBSVM releases the GIL
+        list(threads.map(fill, [folds == fold for fold in np.unique(folds)]))
     return margins
 
 
@@ -75,8 +80,9 @@ def left_out_evidence(corpus: Corpus, sample: Ints, scorer: CountedScorer, recip
         alike = ((copies[0] == harmful) & (copies[1] == harmless)).nonzero()[0]
         totals = max(scorer.harmful_posts - harmful, 1), max(scorer.harmless_posts - harmless, 1)
         b, g = (scorer.harmful - harmful).clip(0).astype(float), (scorer.harmless - harmless).clip(0).astype(float)
+        scores = ClassScores(b, g, totals, recipe)
         for start, size, clues in post_clues([corpus.texts[post] for post in sample[alike]], recipe.clues):
-            evidence, _ = counted_evidence(*scorer.distinct_classes(clues, recipe), b, g, totals, size, recipe)
+            evidence, _ = scores.evidence(*scorer.distinct_classes(clues, recipe), size)
             rows = alike[start : start + size]
             graham[rows], robinson[rows] = evidence.graham, evidence.robinson
     return graham, robinson

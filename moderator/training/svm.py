@@ -40,7 +40,7 @@ def fit_svm(x: Floats, y: Floats, harmful: Flags, settings: Svm) -> SupportVecto
     # LIBSVM would answer either with an empty model and no error.
     if not np.isfinite(features).all() or harmful.all() or not harmful.any():
         raise ModeratorError("the SVM needs finite scores of both harmful and harmless posts")
-    options = f"-q -t 2 -g {settings.gamma} -c {settings.c} -w1 {settings.harmful_weight}"
+    options = f"-q -m 400 -t 2 -g {settings.gamma} -c {settings.c} -w1 {settings.harmful_weight}"
     model = svm_train(np.where(harmful, 1.0, -1.0), features, options)  # with ±1, positive margins mean +1
     vectors = features[np.array(model.get_sv_indices()) - 1].T.copy()
     return SupportVectors(vectors, np.array(model.get_sv_coef())[:, 0], float(model.rho[0]), settings.gamma)

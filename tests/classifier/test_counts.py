@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from moderator.classifier import counts as counting
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.recipes import load_recipe
+from moderator.jobs import counting as jobs_counting
+from moderator.jobs import workers
 from moderator.post import Label
 from moderator.text import clues
 from tests.posts import corpus
@@ -52,3 +54,12 @@ def test_counting_in_pieces_through_the_disk_changes_nothing(monkeypatch):
 def test_slang_that_mecab_splits_is_found_by_its_letters():
     counts = count_posts(["またモゲラか", "もげら", "ゲラ"], [Label.HARMFUL] * 3, SETTINGS)
     assert as_dictionary(counts)[clues.clue_key(["モゲラ"], SETTINGS)] == [2, 0, 0]
+
+
+def test_counting_on_workers_changes_nothing(monkeypatch):
+    texts, labels = [e.text for e in corpus()], [e.label for e in corpus()]
+    monkeypatch.setattr(jobs_counting, "_POSTS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(jobs_counting, "_POSTS_A_BLOCK", 50)
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_A_POOL", 0)
+    with jobs_counting.counter_for(None) as count:
+        assert as_dictionary(count(texts, labels, SETTINGS)) == as_dictionary(count_posts(texts, labels, SETTINGS))

@@ -1,0 +1,37 @@
+"""Counting on every core, or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from moderator.classifier.counts import Counts, count_posts, sum_counts
+from moderator.jobs.workers import ordered_map, usable_cores
+from moderator.post import Label
+from moderator.text.clues import ClueSettings
+
+_POSTS_WORTH_WORKERS = 20_000
+_POSTS_A_BLOCK = 2000
+
+
+@contextmanager
+def counter_for(scheduler: str | None) -> Iterator[Callable[[Sequence[str], Sequence[Label], ClueSettings], Counts]]:
+    """Yield a function that does what `count_posts` does."""
+    if not scheduler:
+        yield _count_here
+        return
+    from moderator.jobs.cluster import counter
+
+    with counter(scheduler) as count:
+        yield count
+
+
+def _count_here(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Counts:
+    if len(texts) < _POSTS_WORTH_WORKERS:
+        return count_posts(texts, labels, settings)
+    parts = (slice(start, start + _POSTS_A_BLOCK) for start in range(0, len(texts), _POSTS_A_BLOCK))
+    blocks = ((texts[part], labels[part], settings) for part in parts)
+    with closing(ordered_map(_count_block, blocks, usable_cores())) as counts:
+        return sum_counts(counts)
+
+
+def _count_block(block: tuple[Sequence[str], Sequence[Label], ClueSettings]) -> Counts:
+    return count_posts(*block)
