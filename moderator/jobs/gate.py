@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from moderator.classifier.formulas import logit
 from moderator.classifier.model import Model, Thresholds
 from moderator.classifier.model_file import load_model
 from moderator.config import ThresholdSettings
@@ -27,6 +28,7 @@ RECENT_POSTS = 5000
 # The share of recent posts may grow to this many times what it was, plus this much.
 _HARMFUL_GROWTH, _REVIEW_GROWTH, _HARMFUL_FALL = (1.5, 0.01), (2.0, 0.05), (3.0, 0.01)
 _SENTENCE_GROWTH = 2.0, 0.25  # wide, as the sentences are chosen to look harmful
+_USUAL_DRIFT, _LEAST_DRIFT = 0.9, 0.5  # a quantile of the other posts' drift, and log-odds
 _BATCHES_TESTED, _LEAST_BATCH = 5, 50
 _REVERSED_LABELS, _REVERSED_SHARE = 10, 1 / 3  # of the margin, as a share of a snapshot
 # New labels look random if this many, and this share, of the plainest posts are called harmful, unlearnably.
@@ -122,9 +124,15 @@ class Gate:
         saved = self._distinct(chosen & np.isfinite(before.score) & np.isfinite(self._scores.score))
         was_flagged, flagged = _verdicts(before)[0], _verdicts(self._scores)[0]
         reversed_ = saved & np.isin(self._keys ^ 1, self._candidate.snapshot.keys) & (was_flagged == self._harmful)
-        followed = np.count_nonzero(reversed_ & (flagged != was_flagged))
+        # A score may follow a long way before its verdict changes.
+        odds_before, odds_after = (logit(answers.score.clip(1e-9, 1 - 1e-9)) for answers in (before, self._scores))
+        drift, moved = np.where(self._harmful, -1, 1) * (odds_after - odds_before), flagged != was_flagged
+        for label in self._harmful, ~self._harmful:
+            if (others := saved & label & ~reversed_).any():
+                moved |= label & (drift > max(np.quantile(drift[others], _USUAL_DRIFT), _LEAST_DRIFT))
+        followed = np.count_nonzero(reversed_ & moved)
         if followed >= max(_REVERSED_LABELS, _REVERSED_SHARE * self._margin * saved.sum(), reversed_.sum() / 2):
-            yield f"the verdicts of {followed:,} followed labels that have since been reversed"
+            yield f"the scores of {followed:,} followed labels that have since been reversed"
 
     def _on_new_labels(self) -> Iterator[str]:
         """Batch by batch too, so that a large bad batch cannot outvote a good one."""

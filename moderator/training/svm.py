@@ -109,7 +109,8 @@ def choose_thresholds(scores: Floats, harmful: Flags, boundary: float | None = N
 
 def _between(curve: Curve) -> Floats:
     """Half way from each score to the next one down, so that a gap between the classes is shared."""
-    return np.maximum((curve.thresholds + np.append(curve.thresholds[1:], 0)) / 2, np.finfo(float).tiny)
+    between: Floats = np.maximum((curve.thresholds + np.append(curve.thresholds[1:], 0)) / 2, np.finfo(float).tiny)
+    return between
 
 
 def _near_best_f1(curve: Curve) -> Floats:
