@@ -4,7 +4,6 @@ python -m benchmarks.crawling DATA_FOLDER [--threads 200]
 """
 
 import argparse
-import gzip
 import html
 import itertools
 import json
@@ -15,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.data import load
 from tests.crawler.forums import line, running_nginx
 
 TARGET = 20_000
@@ -42,8 +42,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds forum_train.jsonl.gz")
     parser.add_argument("--threads", type=int, default=200)
     arguments = parser.parse_args()
-    with gzip.open(arguments.data / "forum_train.jsonl.gz", "rt", encoding="utf-8") as file:
-        texts = [html.escape(json.loads(row)["text"]).replace("\n", " <br> ") for row in file]
+    texts = [html.escape(row["text"]).replace("\n", " <br> ") for row in load(arguments.data, "forum_train")]
     bodies = itertools.cycle(text.encode("cp932", "xmlcharrefreplace").decode("cp932") for text in texts)
 
     with tempfile.TemporaryDirectory() as name, running_nginx(Path(name) / "nginx") as nginx:

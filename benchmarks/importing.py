@@ -4,7 +4,6 @@ python -m benchmarks.importing DATA_FOLDER [--posts N]
 """
 
 import argparse
-import gzip
 import itertools
 import json
 import random
@@ -15,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.data import load
 from moderator import Moderator
 from moderator.jobs.stored import score_stored
 from moderator.store import Store
@@ -24,8 +24,7 @@ TARGET_SECONDS_PER_MILLION = {"SQLite": 20, "MariaDB": 60}
 
 
 def write_posts(data: Path, path: Path, count: int) -> None:
-    with gzip.open(data / "forum_train.jsonl.gz", "rt", encoding="utf-8") as file:
-        posts = [json.loads(line) for line in file]
+    posts = load(data, "forum_train")
     ids = random.Random(0).sample(range(10 * count), count)  # out of order, which is harder on the index
     with path.open("w", encoding="utf-8") as file:
         for number, post in zip(ids, itertools.cycle(posts)):

@@ -4,7 +4,6 @@ python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--
 """
 
 import argparse
-import gzip
 import itertools
 import json
 import statistics
@@ -15,6 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks import data
 from moderator.store import Post, Store
 from tests.server.serving import Running, running, until
 
@@ -131,8 +131,7 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=1_000_000, help="over which memory is watched")
     parser.add_argument("--stored", type=int, default=1_000_000, help="posts behind the review page")
     arguments = parser.parse_args()
-    with gzip.open(arguments.data / "forum_train.jsonl.gz", "rt", encoding="utf-8") as file:
-        texts = [json.loads(row)["text"] for row in file]
+    texts = [row["text"] for row in data.load(arguments.data, "forum_train")]
     with tempfile.TemporaryDirectory() as name:
         measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
         measure_review(Path(name), texts, arguments.stored)
