@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-COMMON = {"atomic", "config", "errors", "post", "resources"}
+COMMON = {"atomic", "config", "errors", "post", "resources", "workers"}
 CORE = COMMON | {"text", "classifier"}
 BELOW_JOBS = CORE | {"api", "training", "evaluation", "files", "store", "crawler"}
 MAY_IMPORT = {

@@ -13,7 +13,7 @@ from moderator.api import Moderator
 from moderator.classifier.results import VERDICTS, Scores
 from moderator.classifier.scoring import Classifier
 from moderator.files.rows import Block, Id, Rows
-from moderator.jobs.workers import ordered_map
+from moderator.workers import ordered_map
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ from moderator.jobs.snapshots import Snapshot, label_keys, looked_up
 from moderator.jobs.train_files import MAX_BACKGROUND
 from moderator.post import Example, Label
 from moderator.store import Store
+from moderator.store.dictionary import Update
 from moderator.text.arrays import Floats, Ints
 from moderator.training.corpus import MIN_POSTS, text_hashes
 from moderator.training.train import bundled_prior, needs_background, train
@@ -40,9 +41,11 @@ def plain_scores(model: Model, texts: Sequence[str]) -> Floats:
     return scores.score
 
 
-def train_candidate(store: Store, recipe: Recipe, from_scratch: bool, report: Callable[[str], None]) -> Candidate:
+def train_candidate(
+    store: Store, update: Update, recipe: Recipe, from_scratch: bool, report: Callable[[str], None]
+) -> Candidate:
     report("Reading the dictionary")
-    counts, posts, _ = store.dictionary.read()
+    counts, posts, _ = store.dictionary.read(update)
     examples = [Example(post.text, post.label, representative=post.source.is_human) for post in posts]
     background = store.posts.sample_unlabelled(MAX_BACKGROUND) if needs_background(examples) else []
     hashes = text_hashes([post.text for post in posts])

@@ -24,9 +24,9 @@ from moderator.config import Config
 from moderator.errors import ModeratorError
 from moderator.files.rows import Block
 from moderator.jobs.batch import Scorer, Tally
-from moderator.jobs.workers import in_order
 from moderator.post import Label
 from moderator.text.clues import ClueSettings
+from moderator.workers import in_order
 
 try:
     import distributed

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from moderator.classifier.counts import Counts, count_posts, sum_counts
-from moderator.jobs.workers import ordered_map, usable_cores
 from moderator.post import Label
 from moderator.text.clues import ClueSettings
+from moderator.workers import ordered_map, usable_cores
 
 _POSTS_WORTH_WORKERS = 20_000
 _POSTS_A_BLOCK = 2000

@@ -21,6 +21,7 @@ from moderator.jobs.labelling import label_by_stop_words
 from moderator.jobs.runs import Run, read_runs
 from moderator.post import Label
 from moderator.store import BusyError, Store
+from moderator.store.dictionary import Update
 
 if TYPE_CHECKING:
     from moderator.jobs.candidate import Candidate
@@ -85,15 +86,15 @@ class _Night:
             with self._stage("stop_words"):
                 run.counts["stop_word_changes"] = sum(1 for _ in label_by_stop_words(self._store, report=self._report))
         with self._stage("dictionary"):
-            revision = self._count()
+            update = self._count()
         # Undoing a label that another hides changes nothing in the dictionary, but it does change the tests.
-        labels = revision, sum(size for _, _, size in self._store.labels.batches())
+        labels = update.revision, sum(size for _, _, size in self._store.labels.batches())
         if not self._request.force and self._repeat_decision(self._inputs(labels)):
             return
         from moderator.jobs.candidate import train_candidate  # a night with nothing new need not load SciPy
 
         with self._stage("train"):
-            candidate = train_candidate(self._store, self._recipe, self._from_scratch, self._report)
+            candidate = train_candidate(self._store, update, self._recipe, self._from_scratch, self._report)
         with shelf.locked():  # so that the model it is tested against is the one that it replaces
             with self._stage("test"):
                 best = self._test(candidate)
@@ -125,13 +126,13 @@ class _Night:
         self._run.counts["failed_sites"] = sum(bool(summary.failures) for summary in summaries)
         self._run.notes += [message for summary in summaries for message in summary.messages()]
 
-    def _count(self) -> str:
+    def _count(self) -> Update:
         dictionary, clues = self._store.dictionary, self._recipe.clues
         with counter_for(self._request.scheduler) as count:
             update = dictionary.update(clues, count=count, report=self._report)
         self._run.counts |= {"new": update.new, "changed": update.changed, "removed": update.removed}
         self._run.counts |= {label.value: number for label, number in dictionary.posts_by_label().items()}
-        return update.revision
+        return update
 
     def _inputs(self, labels: tuple[str, int]) -> str:
         models = [_id_in_file(shelf.BUNDLED), _id_in_file(shelf.current()), shelf.is_pinned()]

@@ -17,11 +17,11 @@ from moderator.files.rows import Rows
 from moderator.jobs.batch import Scorer, Tally, score_blocks
 from moderator.jobs.stored import is_sampled
 from moderator.jobs.table_rows import PAGE_ROWS, TableBlock, TableReader, TableSite, id_of, open_table
-from moderator.jobs.workers import usable_cores
 from moderator.store import Post, Store
 from moderator.store.database import Row
 from moderator.store.forum_table import ForumError, Key
 from moderator.store.verdict_table import Head, Page, VerdictTable
+from moderator.workers import usable_cores
 
 # A second edit within one tick of the updated column leaves it as it was. So a page's texts are read at every run,
 # until they have been read this long after that column last changed.

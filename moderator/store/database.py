@@ -45,8 +45,8 @@ class Database(ABC):
     def run_many(self, sql: str, rows: Sequence[Row]) -> None: ...
 
     @abstractmethod
-    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
-        """Like `query`, but quick with many thousands of values."""
+    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+        """Insert a few thousand whole rows in one statement, much quicker than `insert`."""
 
     @abstractmethod
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:

@@ -69,9 +69,9 @@ class Update(NamedTuple):
     new: int
     changed: int
     removed: int
-    rows: int  # of the table, written
     rebuilt: bool
     revision: str
+    counts: Counts | None  # after a full build, all that the table holds
 
 
 class Contents(NamedTuple):
@@ -149,15 +149,15 @@ class Dictionary:
                 with db.transaction():
                     row = settings.fingerprint().encode(), msgspec.json.encode(settings), _new_revision()
                     db.insert(_NEXT.state, "fingerprint, settings, revision", [row])
-            rows = self._apply_staged(tables, count, report)
+            self._apply_staged(tables, count, report)
             backlog = self._backlog(tables)
             self._stage(tables, backlog)
-            rows += self._apply_staged(tables, count, report)
+            change = self._apply_staged(tables, count, report)
             if rebuild:
                 db.rename(dict(zip(_LIVE + _NEXT, _OLD + _LIVE, strict=True)))
                 self._drop(_OLD)
             new, changed, removed = map(len, backlog)
-            return Update(new, changed, removed, rows, rebuild, self.built_state().revision)
+            return Update(new, changed, removed, rebuild, self.built_state().revision, change if rebuild else None)
 
     def purge(self) -> None:
         """Subtract the posts that have left the store, and drop every copy of their text. Needs the run lock."""
@@ -193,7 +193,9 @@ class Dictionary:
         rows = self._db.query(f"SELECT text, label FROM {tables.counted} WHERE step = ?", [step])
         return count([text.decode() for text, _ in rows], [LABELS[label] for _, label in rows], settings)
 
-    def _apply_staged(self, tables: _Tables, count: Counter = count_posts, report: Report = lambda _: None) -> int:
+    def _apply_staged(
+        self, tables: _Tables, count: Counter = count_posts, report: Report = lambda _: None
+    ) -> Counts | None:
         db, state = self._db, self._state(tables)
         assert state
         adding, subtracting = (
@@ -201,13 +203,12 @@ class Dictionary:
             for step in (_ADDING, _SUBTRACTING)
         )
         if not adding and not subtracting and state.reached is None:
-            return 0
+            return None
         report(f"Counting the clues of {len(adding) + len(subtracting):,} posts")
         change = self._recount(tables, _ADDING, state.settings, count)
         if subtracting:
             change = add_counts([change, -self._recount(tables, _SUBTRACTING, state.settings, count)])
-        first = _applied(change, state)
-        for start in range(first, len(change), ROWS_PER_TRANSACTION):
+        for start in range(_applied(change, state), len(change), ROWS_PER_TRANSACTION):
             report(f"Writing the dictionary: {start:,} of {len(change):,} clues")
             part = slice(start, start + ROWS_PER_TRANSACTION)
             with db.transaction():
@@ -224,17 +225,18 @@ class Dictionary:
                     db.among(f"{statement} AND post IN (...)", some)
         with db.transaction():
             db.query(f"UPDATE {tables.state} SET reached = NULL")
-        return len(change) - first
+        return change
 
-    def read(self) -> Contents:
-        """The whole table, and exactly the posts that it counts."""
+    def read(self, update: Update | None = None) -> Contents:
+        """The whole table, and exactly the posts that it counts. What `update` has just built is not read back."""
         db = self._db
         with db.snapshot():
             state = self.built_state()
             if state.reached is not None:
                 raise ModeratorError(f"the dictionary in {db.name} is being updated: `moderator retrain` finishes that")
-            posts = self.counted_posts()
-            return Contents(Counts(*clue_table.read(db, _LIVE.clues), self._totals()), posts, state.revision)
+            counts = update.counts if update and update.revision == state.revision else None
+            counts = counts or Counts(*clue_table.read(db, _LIVE.clues), self._totals())
+            return Contents(counts, self.counted_posts(), state.revision)
 
     def counted_posts(self) -> list[CountedPost]:
         rows = self._db.query(f"SELECT {_KEPT} FROM {_LIVE.counted} WHERE step <= {_COUNTED} ORDER BY step, post")

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
+import msgspec
 import mysql.connector
 
 from moderator.errors import ModeratorError
@@ -103,8 +104,12 @@ class MySQL(Database):
                     self._cursor.executemany(sql, rows[start:end])
                     start, size = end, 0
 
-    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
-        self.query(sql.replace("?", "%d") % tuple(values))
+    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+        # JSON is the quickest way to spell out numbers, and a cursor would search the statement for others.
+        rows = msgspec.json.encode(list(zip(*columns, strict=True)))[1:-1].translate(bytes.maketrans(b"[]", b"()"))
+        self._revive()
+        with self._reporting():
+            self._connection.cmd_query(f"INSERT INTO {table} VALUES {rows.decode()} {ending}")
 
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
         return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = {c} + VALUES({c})" for c in columns)

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -52,8 +53,9 @@ class SQLite(Database):
         with self._reporting():
             self._connection.executemany(sql, rows)
 
-    def run_with_integers(self, sql: str, values: Sequence[int]) -> None:
-        self.query(sql, values)
+    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+        places = ",".join([f"({','.join('?' * len(columns))})"] * len(columns[0]))
+        self.query(f"INSERT INTO {table} VALUES {places} {ending}", list(chain(*zip(*columns, strict=True))))
 
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
         return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = {c} + excluded.{c}" for c in columns)

@@ -1,6 +1,5 @@
 """Training with counted probabilities, as both papers do."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +16,7 @@ from moderator.text.arrays import Flags, Floats, Ints
 from moderator.text.clues import Clues, ClueSettings, batches, reader_for
 from moderator.training.corpus import Corpus
 from moderator.training.svm import choose_thresholds, fit_sigmoid, fit_svm, svm_sample
+from moderator.workers import usable_cores
 
 
 def train_counted(
@@ -65,7 +65,7 @@ def cross_fitted_margins(x: Floats, y: Floats, harmful: Flags, folds: Ints, sett
     def fill(held: Flags) -> None:
         margins[held] = fit_svm(x[~held], y[~held], harmful[~held], settings).margin(x[held], y[held])
 
-    with ThreadPoolExecutor(os.cpu_count()) as threads:  # LIBSVM releases the GIL
+    with ThreadPoolExecutor(usable_cores()) as threads:  # LIBSVM releases the GIL
         list(threads.map(fill, [folds == fold for fold in np.unique(folds)]))
     return margins
 

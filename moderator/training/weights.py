@@ -1,6 +1,5 @@
 """Fitting the clues' log-odds, on all posts and once more for each fold."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ from moderator.text.hit_clues import CONTEXT, LOW_BITS
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.design import Design, worth_a_weight
 from moderator.training.logistic import Problem, fit_logistic
+from moderator.workers import usable_cores
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
@@ -54,7 +54,7 @@ class WeightFit:
     def run(self) -> tuple[FittedScorer, Evidence]:
         """The scorer, and each passage's scores under the weights that were fitted without its fold."""
         evidence = Evidence(*np.empty((2, len(self.design.post))))
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, FOLDS + 1)) as threads:  # SciPy releases the GIL
+        with ThreadPoolExecutor(usable_cores()) as threads:  # SciPy releases the GIL
             *_, whole = threads.map(lambda fold: self._fit(fold, evidence), [*range(FOLDS), None])
         return self._joined_with_prior(whole), evidence
 

@@ -72,7 +72,7 @@ def test_only_what_changed_is_counted(store, monkeypatch):
     save(store, some_posts(0))
     first = store.dictionary.update(PAIRS)
     assert (first.new, first.rebuilt) == (30, True)
-    assert store.dictionary.update(PAIRS) == (0, 0, 0, 0, False, first.revision)
+    assert store.dictionary.update(PAIRS) == (0, 0, 0, False, first.revision, None)
     save(store, [Post("0", "鉛筆と時計"), Post("new", "鉛筆の時計", label=Label.HARMFUL)])
     store.posts.forget([store.posts.find("1")])
     counted = []
@@ -83,6 +83,20 @@ def test_only_what_changed_is_counted(store, monkeypatch):
     assert second.revision != first.revision
     assert sum(store.dictionary.lookup(clue_key(["時計", "鉛筆"], PAIRS)).values()) == 2
     assert_equals_recount(store, PAIRS)
+
+
+def test_a_full_build_stands_in_for_the_table_until_that_changes(store):
+    def read(update=None):
+        counts = store.dictionary.read(update).counts
+        return counts.keys.tolist(), counts.holding.tolist(), counts.posts.tolist()
+
+    save(store, some_posts(0))
+    built = store.dictionary.update(PAIRS)
+    assert store.dictionary.read(built).counts is built.counts
+    assert read(built) == read()
+    save(store, [Post("new", "鉛筆の時計", label=Label.HARMFUL)])
+    later = store.dictionary.update(PAIRS)
+    assert read(built) == read(later) == read()
 
 
 def test_a_forum_edit_does_not_change_what_a_label_teaches(store):

@@ -177,7 +177,7 @@ def _write_results(
     from moderator.files import find_inputs, read_blocks
     from moderator.files.writing import check_output
     from moderator.jobs.batch import Scorer, Tally, score_blocks
-    from moderator.jobs.workers import usable_cores
+    from moderator.workers import usable_cores
 
     output = None if str(output) in ("-", "/dev/stdout") else output
     inputs = [] if forum else find_inputs(files)

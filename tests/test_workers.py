@@ -5,7 +5,7 @@ from concurrent.futures import Future
 import pytest
 
 from moderator import ModeratorError
-from moderator.jobs.workers import in_order, ordered_map, process_pool
+from moderator.workers import in_order, ordered_map, process_pool
 
 
 def done(value):
