@@ -23,6 +23,7 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
 _SECONDS_WORTH_A_POOL = 0.1
+_CHARACTERS_WORTH_SPAWNING = 1_000_000
 
 
 class Pending(Protocol[R_co]):
@@ -33,6 +34,11 @@ class Pending(Protocol[R_co]):
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(texts: Iterable[str]) -> int:
+    """How many processes should read these posts, where each has to start afresh."""
+    return usable_cores() if sum(map(len, texts)) >= _CHARACTERS_WORTH_SPAWNING else 1
 
 
 def ordered_map(

@@ -6,9 +6,8 @@ from contextlib import closing, contextmanager
 from moderator.classifier.counts import Counts, count_posts, sum_counts
 from moderator.post import Label
 from moderator.text.clues import ClueSettings
-from moderator.workers import ordered_map, usable_cores
+from moderator.workers import ordered_map, workers_for
 
-_POSTS_WORTH_WORKERS = 20_000
 _POSTS_A_BLOCK = 2000
 
 
@@ -25,11 +24,9 @@ def counter_for(scheduler: str | None) -> Iterator[Callable[[Sequence[str], Sequ
 
 
 def _count_here(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Counts:
-    if len(texts) < _POSTS_WORTH_WORKERS:
-        return count_posts(texts, labels, settings)
     parts = (slice(start, start + _POSTS_A_BLOCK) for start in range(0, len(texts), _POSTS_A_BLOCK))
     blocks = ((texts[part], labels[part], settings) for part in parts)
-    with closing(ordered_map(_count_block, blocks, usable_cores())) as counts:
+    with closing(ordered_map(_count_block, blocks, workers_for(texts))) as counts:
         return sum_counts(counts)
 
 

@@ -118,8 +118,8 @@ class ClueReader:
 
 
 @lru_cache(maxsize=4)
-def reader_for(settings: ClueSettings) -> ClueReader:
-    return ClueReader(settings, settings.lexicon())
+def reader_for(settings: ClueSettings, lexicon: Lexicon | None = None) -> ClueReader:
+    return ClueReader(settings, lexicon or settings.lexicon())
 
 
 def character_clues(passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:

@@ -1,19 +1,22 @@
 """The training posts as a sparse matrix of passages by clues, read once for all folds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_counts
 from moderator.classifier.table import KeyTable
 from moderator.text.arrays import Flags, Int32s, Ints, sorted_pairs
-from moderator.text.clues import ClueReader, Kind, batches
+from moderator.text.clues import ClueSettings, Kind, batches, reader_for
 from moderator.text.hit_clues import HIT, LOW_BITS
+from moderator.text.lexicon import Lexicon
 from moderator.training.corpus import FOLDS, Corpus
-from moderator.training.logistic import Matrix
+from moderator.training.matrix import Entries, Matrix
+from moderator.workers import ordered_map, workers_for
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,8 @@ class Design:
     holding_by_fold: Int32s  # folds × 3 × columns
 
     def columns(self, kept: Flags) -> "Design":
-        matrix = self.matrix[:, kept.nonzero()[0]]
         counts = self.holding[:, kept], self.holding_by_fold[:, :, kept]
-        return Design(self.keys[kept], matrix, self.post, self.has_stop_word, *counts)
+        return Design(self.keys[kept], self.matrix.columns(kept), self.post, self.has_stop_word, *counts)
 
 
 class _Batch(NamedTuple):
@@ -41,21 +43,17 @@ class _Batch(NamedTuple):
     def by_post(self) -> Holdings:
         return Holdings(self.keys, *sorted_pairs((self.post - self.post[0]).repeat(self.sizes), self.clue))
 
-    def of_its_posts(self, values: Ints) -> Ints:
-        return values[self.post[0] : self.post[-1] + 1]
-
 
 def read_design(
-    corpus: Corpus, reader: ClueReader, counts: Counts | None, known: Ints, progress: Callable[[str], None]
+    corpus: Corpus,
+    settings: ClueSettings,
+    lexicon: Lexicon,
+    counts: Counts | None,
+    known: Ints,
+    progress: Callable[[str], None],
 ) -> Design:
     """Columns are the clues worth a weight, and any of the `known` keys that the posts hold."""
-    read = []
-    for start, texts, _ in batches(corpus.texts, reader.settings):
-        progress(f"Reading posts: {start:,} of {len(corpus):,}")
-        read.append(_read_batch(start, texts, reader))
-    if counts is None:
-        counts = sum_counts(count_holdings(batch.by_post(), batch.of_its_posts(corpus.rows)) for batch in read)
-
+    read, counts = _read_posts(corpus, settings, lexicon, counts, progress)
     counted = worth_a_weight(counts.keys, counts.holding.sum(0))
     counted[KeyTable.of(known).find(counts.keys)[0]] = True
     hits = np.unique(np.concatenate([batch.keys[batch.keys & 3 == Kind.STOP_WORD] for batch in read]))
@@ -68,24 +66,24 @@ def read_design(
     by_fold = np.zeros((FOLDS, 3, len(keys)), np.int32)
     post, has_stop_word = np.concatenate([b.post for b in read]), np.concatenate([b.has_stop_word for b in read])
     cells = (corpus.folds * 3 + corpus.rows) * len(keys)
-    indices, sizes = [], []
-    while read:
-        batch = read.pop(0)
-        column = np.full(len(batch.keys), -1, np.int32)
-        found, rows = table.find(batch.keys)
-        column[found] = rows
-        held = batch.by_post()
-        kept = column[held.clue] >= 0
-        np.add.at(by_fold.reshape(-1), (batch.of_its_posts(cells)[held.owner] + column[held.clue])[kept], np.int32(1))
-        kept = column[batch.clue] >= 0
-        indices.append(column[batch.clue[kept]])
-        sizes.append(np.bincount(np.arange(len(batch.sizes)).repeat(batch.sizes)[kept], minlength=len(batch.sizes)))
+
+    def pieces() -> Iterator[Entries]:
+        while read:
+            batch = read.pop(0)
+            column = np.full(len(batch.keys), -1, np.int32)
+            found, rows = table.find(batch.keys)
+            column[found] = rows
+            held = batch.by_post()
+            kept = column[held.clue] >= 0
+            np.add.at(by_fold.reshape(-1), (cells[batch.post[0] + held.owner] + column[held.clue])[kept], np.int32(1))
+            kept = column[batch.clue] >= 0
+            yield Entries(
+                len(batch.post), np.arange(len(batch.post)).repeat(batch.sizes)[kept], column[batch.clue[kept]]
+            )
+
+    matrix = Matrix.of(pieces(), holding.sum(0))
     # Stop-word hits are not in the dictionary.
     holding[:, keys & 3 == Kind.STOP_WORD] = by_fold[:, :, keys & 3 == Kind.STOP_WORD].sum(0)
-
-    starts = np.concatenate([[0], *sizes]).cumsum()
-    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts  # or SciPy widens every index
-    matrix = csr_array((np.ones(starts[-1], np.float32), np.concatenate(indices), starts), (len(post), len(keys)))
     return Design(keys, matrix, post, has_stop_word, holding, by_fold)
 
 
@@ -95,11 +93,31 @@ def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
     return worth
 
 
-def _read_batch(start: int, texts: list[str], reader: ClueReader) -> _Batch:
+def _read_posts(
+    corpus: Corpus, settings: ClueSettings, lexicon: Lexicon, counts: Counts | None, progress: Callable[[str], None]
+) -> tuple[list[_Batch], Counts]:
+    blocks = ((start, texts, corpus.rows[start:][: len(texts)]) for start, texts, _ in batches(corpus.texts, settings))
+    read: list[_Batch] = []
+
+    def keeping(results: Iterator[tuple[_Batch, Counts]]) -> Iterator[Counts]:
+        for batch, own in results:
+            progress(f"Reading posts: {batch.post[0]:,} of {len(corpus):,}")
+            read.append(batch)
+            if not counts:
+                yield own
+
+    with closing(ordered_map(partial(_read_batch, settings, lexicon), blocks, workers_for(corpus.texts))) as results:
+        recounted = sum_counts(keeping(results))
+    return read, counts or recounted
+
+
+def _read_batch(settings: ClueSettings, lexicon: Lexicon, block: tuple[int, list[str], Ints]) -> tuple[_Batch, Counts]:
+    (start, texts, rows), reader = block, reader_for(settings, lexicon)
     passages = reader.passages(texts)
     matches = reader.matches(passages)
     held = Holdings.of(reader.clues(passages, matches=matches)[0])
     has_stop_word = np.zeros(len(passages), bool)
     has_stop_word[matches.owners(passages)] = True
     sizes = np.bincount(held.owner, minlength=len(passages))
-    return _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)
+    batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)
+    return batch, count_holdings(batch.by_post(), rows)

@@ -13,7 +13,8 @@ from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.scoring import Classifier, deciding_passages
 from moderator.text.arrays import Flags, Floats
-from moderator.text.clues import ClueReader, is_run
+from moderator.text.clues import is_run
+from moderator.text.lexicon import Lexicon
 from moderator.training.corpus import Corpus
 from moderator.training.design import Design, read_design
 from moderator.training.metrics import average_precision
@@ -33,7 +34,7 @@ def train_fitted(
     corpus: Corpus,
     background: Flags,
     recipe: Recipe,
-    reader: ClueReader,
+    lexicon: Lexicon,
     prior: Model | None,
     counts: Counts | None,
     progress: Callable[[str], None],
@@ -41,7 +42,7 @@ def train_fitted(
     """The model, and each post's cross-fitted score, Graham log-odds and Robinson score."""
     prior_scorer = prior.scorer if prior and isinstance(prior.scorer, FittedScorer) else None
     known = prior_scorer.table.keys[:-1] if prior_scorer else corpus.hashes[:0]
-    design = read_design(corpus, reader, counts, known, progress)
+    design = read_design(corpus, recipe.clues, lexicon, counts, known, progress)
     judged = corpus.judged(np.isin(corpus.hashes, prior.trained_on) if prior else None)
     kept = prior if prior and not _can_recalibrate(corpus, judged) else None
 

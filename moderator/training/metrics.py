@@ -16,7 +16,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, scores: Floats, harmful: Flags) -> "Curve":
-        order = np.argsort(-scores, kind="stable")
+        order = np.argsort(-scores)
         last = np.append((np.diff(scores[order]) != 0).nonzero()[0], len(scores) - 1)
         caught = harmful[order].cumsum()[last]
         return cls(scores[order][last], caught, last + 1 - caught)

@@ -14,7 +14,6 @@ from moderator.errors import ModeratorError
 from moderator.post import Example, Label
 from moderator.resources import BUNDLED_MODEL
 from moderator.text.arrays import Floats
-from moderator.text.clues import ClueReader
 from moderator.training.corpus import FOLDS, MIN_POSTS, Corpus, text_hashes
 from moderator.training.counted import train_counted
 from moderator.training.fitted import MAX_ORDINARY_RATE, train_fitted
@@ -55,8 +54,8 @@ def train(
     corpus = Corpus.of([*examples, *weak])
     check_size(corpus, _MIN_HARMFUL_WITH_PRIOR if prior else MIN_POSTS)
     if recipe.probability == "fitted":
-        reader = ClueReader(recipe.clues, recipe.clues.lexicon().without(withheld))
-        trained = train_fitted(corpus, corpus.given_at >= len(examples), recipe, reader, prior, counts, progress)
+        lexicon = recipe.clues.lexicon().without(withheld)
+        trained = train_fitted(corpus, corpus.given_at >= len(examples), recipe, lexicon, prior, counts, progress)
     elif recipe.probability == "tf-idf":
         trained = train_tf_idf(corpus, recipe, progress)
     else:

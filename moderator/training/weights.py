@@ -21,7 +21,6 @@ _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds g
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
 _CORRECTION_FREEDOM = 0.25  # a prior knows more than most forums' labels do, so a correction is held closer
 _LEAST_WEIGHT = 0.003  # most clues weigh less, and are left out of the model
-_PASSAGES_AT_ONCE = 20_000
 
 
 class Targets(NamedTuple):
@@ -70,6 +69,14 @@ class WeightFit:
         columns.fitted[found], columns.counted[found] = self.prior.fitted[ranks], self.prior.counted[ranks]
         return columns._replace(intercept=self.prior.intercept)
 
+    @cached_property
+    def _offsets(self) -> Floats:
+        prior, targets = self._prior_columns, self.targets
+        offsets: Floats = prior.intercept + targets.leans[targets.unit]
+        if self.prior:
+            offsets += self.design.matrix.passage_sums(prior.fitted.astype(np.float32))
+        return offsets
+
     def _fit(self, fold: int | None, evidence: Evidence) -> _Weights:
         design, targets, settings, prior = self.design, self.targets, self.recipe.fit, self._prior_columns
         holding = design.holding if fold is None else design.holding - design.holding_by_fold[fold]
@@ -85,8 +92,7 @@ class WeightFit:
         by_kind[design.keys & LOW_BITS == CONTEXT] *= _CONTEXT_SCALE
         scale = (settings.base + settings.slope * np.abs(counted)) * by_kind * used
         weights = targets.weights if fold is None else targets.weights * (targets.folds != fold)
-        offsets = design.matrix @ prior.fitted.astype(np.float32) + (prior.intercept + targets.leans[targets.unit])
-        problem = Problem(design.matrix, targets.unit, targets.values, weights, offsets)
+        problem = Problem(design.matrix, targets.unit, targets.values, weights, self._offsets)
         fitted, intercept = fit_logistic(problem, scale, settings.c * (_CORRECTION_FREEDOM if self.prior else 1))
         intercept = prior.intercept + (0.0 if self.keep_prior_intercept else intercept)
         used &= (np.abs(fitted) >= _LEAST_WEIGHT) | prior.used
@@ -98,14 +104,12 @@ class WeightFit:
     def _score_held_out(self, weights: _Weights, passages: Ints, evidence: Evidence) -> None:
         used = weights.used
         scorer = FittedScorer.of(self.design.keys[used], weights.fitted[used], weights.counted[used], weights.intercept)
-        row_of_column = used.cumsum() - 1
-        for some in np.array_split(passages, len(passages) // _PASSAGES_AT_ONCE + 1):
-            held = self.design.matrix[some].tocoo()
-            kept = used[held.col]
-            owners, ranks = held.row[kept].astype(np.int64), scorer.rank[row_of_column[held.col[kept]]]
-            evidence.graham[some], evidence.robinson[some], _ = scorer.ranked_evidence(
-                owners, ranks, len(some), self.recipe
-            )
+        rank_of_column = np.full(len(used), -1, np.int32)
+        rank_of_column[used] = scorer.rank
+        for some, (size, owners, columns) in self.design.matrix.entries(passages):
+            ranks = rank_of_column.take(columns)
+            held_out = scorer.ranked_evidence(owners[ranks >= 0], ranks[ranks >= 0], size, self.recipe)
+            evidence.graham[some], evidence.robinson[some] = held_out.graham, held_out.robinson
 
     def _joined_with_prior(self, weights: _Weights) -> FittedScorer:
         used = weights.used

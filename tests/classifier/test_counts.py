@@ -58,7 +58,7 @@ def test_slang_that_mecab_splits_is_found_by_its_letters():
 
 def test_counting_on_workers_changes_nothing(monkeypatch):
     texts, labels = [e.text for e in corpus()], [e.label for e in corpus()]
-    monkeypatch.setattr(jobs_counting, "_POSTS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(workers, "_CHARACTERS_WORTH_SPAWNING", 0)
     monkeypatch.setattr(jobs_counting, "_POSTS_A_BLOCK", 50)
     monkeypatch.setattr(workers, "_SECONDS_WORTH_A_POOL", 0)
     with jobs_counting.counter_for(None) as count:

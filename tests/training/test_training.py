@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from libsvm.svmutil import svm_predict, svm_train
 
-from moderator import ModeratorError
+from moderator import ModeratorError, workers
 from moderator.classifier.counted import CountedScorer
 from moderator.classifier.counts import count_posts
 from moderator.classifier.model_file import save_model
@@ -14,6 +14,7 @@ from moderator.classifier.recipes import Svm, load_recipe
 from moderator.classifier.results import HARMFUL, OK
 from moderator.classifier.scoring import Classifier
 from moderator.post import Example, Label
+from moderator.text import clues as clue_reading
 from moderator.text.clues import reader_for
 from moderator.training.corpus import Corpus
 from moderator.training.metrics import average_precision
@@ -52,6 +53,15 @@ def test_training_from_a_dictionary_gives_the_same_model_and_uses_it(tmp_path, r
         return save_model(train(examples, recipe, counts=counts).model, tmp_path / "model")
 
     assert model_id(counts_of(examples, recipe)) == model_id(None) != model_id(counts_of(examples * 2, recipe))
+
+
+def test_reading_posts_on_workers_gives_the_same_model(tmp_path, monkeypatch):
+    expected = save_model(train(corpus(), DEFAULT).model, tmp_path / "model")
+    monkeypatch.setattr(clue_reading, "_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(workers, "_CHARACTERS_WORTH_SPAWNING", 0)
+    monkeypatch.setattr(workers, "_SECONDS_WORTH_A_POOL", 0)
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    assert save_model(train(corpus(), DEFAULT).model, tmp_path / "model") == expected
 
 
 def test_the_default_recipe_learns_to_judge_posts_that_it_has_not_seen():
