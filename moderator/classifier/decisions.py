@@ -60,14 +60,14 @@ class GridDecision:
         """The positions along each axis, and each cell's corner value, two slopes and twist."""
         grid = np.pad(self.log_odds, ((0, 1), (0, 1)), "edge")
         down, across = np.diff(grid, axis=0), np.diff(grid, axis=1)
-        terms = np.array([self.log_odds, down[:, :-1], across[:-1], np.diff(down, axis=1)])
+        terms = np.array([self.log_odds, down[:, :-1], across[:-1], np.diff(down, axis=1)]).reshape(4, -1)
         return np.arange(float(len(self.graham_axis))), np.arange(float(len(self.robinson_axis))), terms
 
     def score(self, graham: Floats, robinson: Floats) -> Floats:
         rows, columns, terms = self._cells
         x, row = np.modf(np.interp(graham, self.graham_axis, rows))
         y, column = np.modf(np.interp(logit(robinson), self.robinson_axis, columns))
-        cell = terms[:, row.astype(int), column.astype(int)]
+        cell = terms.take((row * len(columns) + column).astype(int), 1)
         return sigmoid(cell[0] + cell[1] * x + (cell[2] + cell[3] * x) * y)
 
 

@@ -30,10 +30,11 @@ class FittedScorer:
         return cls(KeyTable.of(keys), rank, fitted32, counted32, intercept)
 
     @cached_property
-    def _log_f(self) -> tuple[Floats, Floats]:
+    def _by_rank(self) -> tuple[Floats, Floats, Floats]:
+        """Fitted log-odds, ln f and ln (1 − f)."""
         counted = self.counted.astype(np.float64)
         log_f = np.log(formulas.sigmoid(counted))
-        return log_f, log_f - counted
+        return self.fitted.astype(np.float64), log_f, log_f - counted
 
     def evidence(self, clues: Clues, size: int, recipe: Recipe, explain: bool = False) -> Evidence:
         found, rows = self.table.find(clues.key)
@@ -47,11 +48,11 @@ class FittedScorer:
 
     def ranked_evidence(self, owners: Ints, ranks: Int32s, size: int, recipe: Recipe) -> Evidence:
         owner, rank = sorted_pairs(owners, ranks)
-        graham = formulas.totals_of(owner, self.fitted.take(rank).astype(np.float64), size) + self.intercept
-        if recipe.robinson.features:
+        fitted, log_f, log_not_f = self._by_rank
+        graham = formulas.totals_of(owner, fitted.take(rank), size) + self.intercept
+        if recipe.robinson.features and len(owner) > recipe.robinson.features:
             top = leading(owner, recipe.robinson.features).nonzero()[0]
             owner, rank = owner.take(top), rank.take(top)
-        log_f, log_not_f = self._log_f
         return Evidence(graham, formulas.robinson(owner, log_f.take(rank), log_not_f.take(rank), size, recipe.robinson))
 
 

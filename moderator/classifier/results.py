@@ -33,7 +33,7 @@ class Result(TypedDict, total=False):
 class Scores:
     """One entry per post in each column. For a post in `errors`, the columns mean nothing."""
 
-    verdict: NDArray[np.int8]  # positions in VERDICTS
+    verdict: NDArray[np.int64]  # positions in VERDICTS
     score: NDArray[np.float64]
     graham: NDArray[np.float64]
     robinson: NDArray[np.float64]

@@ -25,55 +25,58 @@ class Classifier:
     ) -> None:
         self.model = model
         self.thresholds = thresholds or model.thresholds
+        self._limits = np.array([self.thresholds.review, self.thresholds.harmful])
         # Once glibc has seen a block this large freed, it stops returning each batch's arrays to the system.
         np.empty(_HEAP_BYTES, np.uint8)
         self._reader = ClueReader(model.recipe.clues, model.lexicon.customised(exempt=exempt))
         self._added = AddedTerms(add, model.lexicon.innocent, exempt) if add else None
 
     def score(self, texts: Sequence[str], explain: bool = False) -> Scores:
-        numbers = np.empty((3, len(texts)))
+        score, graham, robinson = np.empty(len(texts)), np.empty(len(texts)), np.empty(len(texts))
         errors: dict[int, str] = {}
         explanations: list[Result] = []
         for start, batch, too_long in batches(texts, self.model.recipe.clues):
-            numbers[:, start : start + len(batch)], unread, explained = self._score_batch(batch, explain)
-            errors |= {start + position: message for position, message in (too_long | unread).items()}
+            part = slice(start, start + len(batch))
+            score[part], (graham[part], robinson[part]), unread, explained = self._score_batch(batch, explain)
+            for position, message in (too_long | unread).items():
+                errors[start + position] = message
             explanations += explained
-        score, graham, robinson = numbers[0], numbers[1], numbers[2]
-        verdict = np.add(score >= self.thresholds.review, score >= self.thresholds.harmful, dtype=np.int8)
+        verdict = self._limits.searchsorted(score, "right")
         return Scores(verdict, score, graham, robinson, errors, explanations if explain else None)
 
-    def _score_batch(self, texts: list[str], explain: bool) -> tuple[Floats, dict[int, str], list[Result]]:
+    def _score_batch(
+        self, texts: list[str], explain: bool
+    ) -> tuple[Floats, tuple[Floats, Floats], dict[int, str], list[Result]]:
         model = self.model
         passages = self._reader.passages(texts, keep_origin=explain)
         heat = Heat(passages) if explain else None
         evidence, errors = self._evidence(passages, heat)
         best, graham, robinson = deciding_passages(evidence, passages.post, model.recipe.length_allowance)
-        has_text = (passages.ends > passages.starts)[best]
-        score = model.decision.score(graham, robinson) * has_text
+        score = model.decision.score(graham, robinson) * (np.bincount(passages.owner).take(best) > 1)
         explanations = explain_posts(texts, heat, best if model.recipe.clues.passage else None) if heat else []
         for post, spans in self._added.find(texts).items() if self._added else ():
             # The score rises with the verdict, for programs that read only the score.
             own, score[post] = score[post], max(score[post], self.thresholds.review)
             if explain:
                 put_first(explanations[post], texts[post], spans, own, score[post])
-        return np.array([score, *model.probabilities(graham, robinson)]), errors, explanations
+        return score, model.probabilities(graham, robinson), errors, explanations
 
     def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
         model, explain = self.model, heat is not None
         matches = self._reader.matches(passages)
-        suspect = np.zeros(len(passages), bool)
-        if matches.found.size:
-            suspect[matches.owners(passages)] = True
-        if model.screen and np.count_nonzero(suspect) < len(passages):
+        size, has_stop_word = len(passages), matches.found.size > 0
+        if model.screen and not (size == 1 and has_stop_word):
             clues = joined(character_clues(passages, model.screen.characters, matches, explain))
-            graham, robinson, weights = model.screen.scorer.evidence(clues, len(passages), model.recipe, explain)
-            suspect |= graham >= model.screen.cutoff
+            graham, robinson, weights = model.screen.scorer.evidence(clues, size, model.recipe, explain)
+            suspect = graham >= model.screen.cutoff
+            if has_stop_word:
+                suspect[matches.owners(passages)] = True
             unclear = suspect.nonzero()[0]
             if heat and weights is not None:
-                heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(len(passages)))
+                heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(size))
         else:
-            graham, robinson = np.empty((2, len(passages)))
-            unclear = np.arange(len(passages))
+            graham, robinson = np.empty(size), np.empty(size)
+            unclear = np.arange(size)
         if not len(unclear):
             return Evidence(graham, robinson), {}
         rest = passages.select(unclear)

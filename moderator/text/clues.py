@@ -190,14 +190,16 @@ def _take(clues: Clues, chosen: Ints) -> Clues:
 
 
 def joined(parts: Sequence[Clues]) -> Clues:
-    spans = [part.spans for part in parts if part.spans is not None]
-    owners, keys = [part.owner for part in parts], [part.key for part in parts]
-    return Clues(np.concatenate(owners), np.concatenate(keys), np.hstack(spans) if spans else None)
+    owners, keys, spans = zip(*parts, strict=True)
+    return Clues(np.concatenate(owners), np.concatenate(keys), None if spans[0] is None else np.hstack(spans))
 
 
 def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, list[str], dict[int, str]]]:
     """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked."""
     costs = list(map(len, texts))
+    if len(costs) == 1 and costs[0] <= MAX_POST_BYTES // 4:
+        yield 0, list(texts), {}
+        return
     too_long = [
         position
         for position in (range(len(costs)) if max(costs, default=0) > MAX_POST_BYTES // 4 else ())

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from moderator.text.arrays import Codes, Flags, run_starts, to_codes
+from moderator.text.arrays import Codes, Flags, ranges, run_starts, to_codes
 from moderator.text.characters import END, CharacterTable
 from moderator.text.passages import Passages
 
@@ -38,6 +38,8 @@ def _plain(character: str) -> str:
 
 
 def _spelling(character: str) -> int:
+    if character == chr(END):
+        return END
     plain = _plain(character)
     if len(plain) != 1:
         return _SEVERAL if plain else _DROPPED
@@ -49,12 +51,12 @@ _spellings = CharacterTable(_spelling)
 
 def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
     """One passage for each text."""
-    raw = to_codes("\0".join([*texts, ""]))
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-    ends = lengths.cumsum()
-    codes = _spellings(raw)
-    codes[ends - 1] = END
-    origin = np.arange(len(raw)) - (ends - lengths).repeat(lengths) + [[0], [1]] if keep_origin else None
+    # A post's own END becomes another character that is dropped.
+    raw = to_codes("\0".join([*[text.replace("\0", "\1") for text in texts], ""]))
+    codes, origin = _spellings(raw), None
+    if keep_origin:
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+        origin = ranges(np.zeros_like(lengths), lengths) + [[0], [1]]
 
     special = (codes >= _DROPPED).nonzero()[0]
     if len(special):

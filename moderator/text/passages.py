@@ -11,7 +11,7 @@ from moderator.text.arrays import Codes, Flags, Ints, ranges, to_text
 from moderator.text.characters import END, letters
 
 # A line or a sentence. One of under four characters runs on, so that a word written down the page stays whole.
-_SENTENCE = re.compile(r"(?=\S).{0,3}.*?(?:[。!?](?![。!?」)])|\.(?= )|(?=\n)|\Z)", re.DOTALL)
+_SENTENCE = re.compile(r"(?=\S).{0,3}(?:[^。!?.\n]+|[。!?](?=[。!?」)])|\.(?! ))*+[。!?.]?", re.DOTALL)
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Passages:
     @cached_property
     def owner(self) -> Ints:
         """For each code, its passage."""
-        return np.arange(len(self)).repeat(self.ends - self.starts + 1)
+        owner = np.zeros(len(self.codes), np.int64)
+        np.logical_not(self.codes[:-1], out=owner[1:])
+        return np.add.accumulate(owner, out=owner)
 
     def original_spans(self, starts: Ints, ends: Ints) -> Ints:
         """Spans of codes as offsets into their posts, 2 × n."""
