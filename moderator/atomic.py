@@ -11,6 +11,12 @@ from typing import BinaryIO
 from moderator.errors import ModeratorError
 
 
+def check_writable(path: Path) -> None:
+    """To be called before long work, so that its result is not lost."""
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise ModeratorError(f"cannot write {path}: its folder is missing or read-only")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path` once the block has ended well."""

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from moderator.cli.terminal import say
+from moderator.atomic import check_writable
+from moderator.cli.terminal import say, say_failures
 
 if TYPE_CHECKING:
     from moderator.evaluation.outcomes import Labelled
     from moderator.files import ReadOptions
-
-_FAILURES_SHOWN = 20
 
 
 def read_labelled(files: Sequence[str], options: "ReadOptions") -> tuple["Labelled", bool]:
@@ -21,8 +20,7 @@ def read_labelled(files: Sequence[str], options: "ReadOptions") -> tuple["Labell
     from moderator.files import read_examples
 
     read = read_examples(files, options)
-    for failure in read.failures[:_FAILURES_SHOWN]:
-        say(failure)
+    say_failures(read.failures)
     if read.failures or read.unlabelled:
         say(f"Rows left out: {len(read.failures):,} that could not be read, {read.unlabelled:,} with no label.")
     posts = Labelled.of(read.examples)
@@ -37,8 +35,8 @@ def output_option_check(*suffixes: str) -> Callable[[click.Context, click.Parame
     def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
         if path and path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"give a name that ends in {suffixes[0]}")
-        if path and not path.parent.is_dir():
-            raise click.BadParameter(f"there is no folder {path.parent}")
+        if path:
+            check_writable(path)
         return path
 
     return check

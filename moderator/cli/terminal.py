@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from moderator.classifier.results import Clue
 
+_FAILURES_SHOWN = 20
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -34,6 +35,11 @@ def highlighted(text: str, clues: Iterable["Clue"], keep_lines: bool = False) ->
 
 def say(message: str) -> None:
     print(printable(message, keep_lines=True), file=sys.stderr)
+
+
+def say_failures(failures: Sequence[str]) -> None:
+    for failure in failures[:_FAILURES_SHOWN]:
+        say(failure)
 
 
 @contextmanager

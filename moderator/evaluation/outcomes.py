@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from moderator.classifier.decisions import Decision
 from moderator.classifier.model import Thresholds
@@ -58,7 +57,7 @@ class Outcome:
     name: str
     harmful: Flags
     family: Ints
-    verdict: NDArray[np.int8]
+    verdict: Ints
     score: Floats
     graham: Floats
     robinson: Floats

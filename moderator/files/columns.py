@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from moderator.errors import ModeratorError
 from moderator.post import Label
@@ -57,12 +58,17 @@ _LABELS: dict[str, Label | None] = {
 
 
 def parse_label(value: object) -> Label | None:
-    name = fold(str(value))
+    return _label_named(str(value))
+
+
+@lru_cache(maxsize=64)
+def _label_named(written: str) -> Label | None:
+    name = fold(written)
     try:
         return _LABELS[name if name in _LABELS else repr(float(name)).removesuffix(".0")]
     except (KeyError, ValueError):
         raise ValueError(
-            f"unknown label {str(value)[:40]!r}; use 1/0, true/false, harmful/harmless, 有害/無害, NG/OK or unsure"
+            f"unknown label {written[:40]!r}; use 1/0, true/false, harmful/harmless, 有害/無害, NG/OK or unsure"
         ) from None
 
 

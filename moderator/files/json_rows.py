@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -47,7 +47,7 @@ class JsonBlock:
         with suppress(*_NOT_DECODED):
             posts = decoder.decode_lines(self.data)
             if len(posts) == len(numbers):
-                return self._rows(posts, numbers)
+                return self._rows(posts, numbers, _regular_records)
         # Some line is blank or out of the ordinary.
         lines = {number: line for number, line in zip(numbers, self.data.split(b"\n"), strict=False) if line.strip()}
         posts, reasons = [], {}
@@ -59,16 +59,16 @@ class JsonBlock:
                 if reason:
                     reasons[len(posts)] = reason
                 posts.append(decoder.type(text, id_))
-        rows = self._rows(posts, list(lines))
+        rows = self._rows(posts, list(lines), _records)
         for position, reason in reasons.items():
             rows.fail(position, reason)
         return rows
 
-    def _rows(self, posts: list[Any], lines: range | list[int]) -> Rows:
+    def _rows(self, posts: list[Any], lines: range | list[int], decode: Callable[[bytes], list[Record]]) -> Rows:
         ids = [post.id for post in posts]
         if self.keys.id is None:
             ids = [line if id_ is None else id_ for id_, line in zip(ids, lines, strict=True)]
-        texts, records = [post.text for post in posts], partial(_records, self.data)
+        texts, records = [post.text for post in posts], partial(decode, self.data)
         return Rows(self.source, ids, texts, {}, self.keys.id is not None, lines, records, self.unit)
 
     def _unusual_post(self, line: bytes) -> tuple[str, Id | None, str | None]:
@@ -197,6 +197,13 @@ def _record(line: bytes) -> Record:
     except _NOT_DECODED:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def _regular_records(data: bytes) -> list[Record]:
+    try:
+        return _ANY_VALUE.decode_lines(data)
+    except _NOT_DECODED:  # in a column that reading the posts passed over
+        return _records(data)
 
 
 def _records(data: bytes) -> list[Record]:

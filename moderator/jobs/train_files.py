@@ -1,12 +1,12 @@
 """From labelled files to a model file, with no store."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from moderator.atomic import check_writable
 from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import load_recipe
 from moderator.errors import ModeratorError
@@ -36,8 +36,7 @@ def train_files(
     """A summary, and a message for each row that could not be read. `label` is that of rows that have none."""
     recipe = load_recipe(recipe_name)
     check_output(output, find_inputs([*paths, *background_paths]), force=False)
-    if not os.access(output.resolve().parent, os.W_OK):
-        raise ModeratorError(f"cannot write {output}: its folder is missing or read-only")
+    check_writable(output)
 
     progress("Reading the files")
     examples, failures, unlabelled = read_examples(paths, options, label)

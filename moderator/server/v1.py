@@ -53,7 +53,7 @@ def _queue(store: Store, site: str, posts: list[PostToScore], results: list[Resu
     numbers = save_posts(store, site, [post for post in incoming if not post.fault()])
     kept = [(post, result) for post, result in zip(incoming, results, strict=True) if post.id in numbers]
     score = np.array([result.get("score", 0.5) for _, result in kept])
-    verdict = np.array([VERDICTS.index(result.get("verdict", "review")) for _, result in kept], np.int8)
+    verdict = np.array([VERDICTS.index(result.get("verdict", "review")) for _, result in kept], np.int64)
     scores = Scores(verdict, score, score, score, {})  # the store keeps only the verdict and the score
     store.queue.save_scores(model_id, [(numbers[post.id], post.text) for post, _ in kept], scores, numbers.values())
     return [post.id in numbers for post in incoming]

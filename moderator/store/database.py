@@ -79,11 +79,17 @@ class Database(ABC):
     @abstractmethod
     def _hold(self, lock: str, wait: bool) -> AbstractContextManager[bool]: ...
 
+    def _bindable(self, column: Sequence[Any]) -> Iterable[object]:
+        """Values of one kind, in the form that the driver takes quickest."""
+        return column
+
     def among(self, sql: str, members: Iterable[object], before: Sequence[object] = ()) -> list[Row]:
         """Run `sql`, whose last values are an `IN (...)`, over any number of members."""
         rows = []
         for chunk in chunks(list(members), _VALUES_PER_LIST):
-            rows += self.query(sql.replace("(...)", f"({','.join('?' * len(chunk))})"), [*before, *chunk])
+            rows += self.query(
+                sql.replace("(...)", f"({','.join('?' * len(chunk))})"), [*before, *self._bindable(chunk)]
+            )
         return rows
 
     def insert(self, table: str, columns: str, rows: Sequence[Row], verb: str = "INSERT") -> None:
@@ -92,7 +98,7 @@ class Database(ABC):
         # Both drivers spend most of their time on binding values, so one that all rows share is written out once.
         first, *others = zip(*rows, strict=True)
         places = [_literal(column[0]) if column.count(column[0]) == len(rows) else "?" for column in others]
-        bound = [column for column, place in zip(others, places, strict=True) if place == "?"]
+        bound = [self._bindable(column) for column, place in zip(others, places, strict=True) if place == "?"]
         sql = f"{verb} INTO {table} ({columns}) VALUES ({','.join(['?', *places])})"
         self.run_many(sql, list(zip(first, *bound, strict=True)))
 

@@ -1,10 +1,11 @@
 """The store's database as an SQLite file."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -28,8 +29,9 @@ class SQLite(Database):
                 address, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
         self._turnstile = self._file_lock("turn")
+        self.query("PRAGMA page_size = 16384")  # of a new file
         self.query("PRAGMA cache_size = -131072")
-        self.query("PRAGMA wal_autocheckpoint = 20000")  # pages; each checkpoint rewrites much of the index of ids
+        self.query("PRAGMA wal_autocheckpoint = 5000")  # pages; each checkpoint rewrites much of the index of ids
         self.query("PRAGMA journal_size_limit = 100000000")
         if not read_only and self.query("PRAGMA journal_mode") != [("wal",)]:
             with self._reporting(), self._turnstile:  # this switch fails, rather than waits, if two try it at once
@@ -86,6 +88,10 @@ class SQLite(Database):
 
     def close(self) -> None:
         self._connection.close()
+
+    def _bindable(self, column: Sequence[Any]) -> Iterable[object]:
+        # sqlite3 searches for an adapter for each `bytes`, but not for a `bytearray`.
+        return map(bytearray, column) if set(map(type, column)) == {bytes} else column
 
     def _begin(self, write: bool) -> None:
         if not write:

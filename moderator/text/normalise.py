@@ -56,7 +56,7 @@ def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
     codes, origin = _spellings(raw), None
     if keep_origin:
         lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-        origin = ranges(np.zeros_like(lengths), lengths) + [[0], [1]]
+        origin = np.array([ranges(np.full(len(texts), first), lengths) for first in (0, 1)])
 
     special = (codes >= _DROPPED).nonzero()[0]
     if len(special):

@@ -77,7 +77,7 @@ def test_a_bad_row_is_named_and_the_rest_are_judged(run, posts, model):
         (["--recipe", "graham", "--model", "half.model"], "one or the other"),
         (["--test", "few.jsonl"], "--test needs --recipe"),
         (["--report", "few.jsonl"], "ends in .html"),
-        (["--report", "nowhere/report.html"], "no folder"),
+        (["--report", "nowhere/report.html"], "folder is missing"),
         (["--report", "report.html", "--base-rate", "5"], "between 0 and 1"),
     ],
 )

@@ -5,13 +5,11 @@ import click
 
 from moderator.cli import SOME_ROWS_FAILED
 from moderator.cli.options import reading_options
-from moderator.cli.terminal import progress, say, show_records
+from moderator.cli.terminal import progress, say_failures, show_records
 from moderator.post import Label
 
 if TYPE_CHECKING:
     from moderator.files import ReadOptions
-
-_FAILURES_SHOWN = 20
 
 
 @click.command("train")
@@ -53,8 +51,7 @@ def command(
         summary, failures = train_files(
             files, output, recipe, from_scratch, background, options, Label(label) if label else None, scheduler, show
         )
-    for failure in failures[:_FAILURES_SHOWN]:
-        say(failure)
+    say_failures(failures)
     show_records([summary])
     if failures:
         raise click.exceptions.Exit(SOME_ROWS_FAILED)
