@@ -47,7 +47,11 @@ class Server:
     def drop_connections(self, url):
         name = url.rpartition("/")[2]
         for (connection,) in self.execute(f"SELECT id FROM information_schema.processlist WHERE db = '{name}'"):
-            self.execute(f"KILL {connection}")
+            try:
+                self.execute(f"KILL {connection}")
+            except mysql.connector.Error as error:
+                if error.errno != mysql.connector.errorcode.ER_NO_SUCH_THREAD:  # it has just closed by itself
+                    raise
 
 
 def _program(name, folder=None):
