@@ -3,24 +3,21 @@
 python -m benchmarks.importing DATA_FOLDER [--posts N]
 """
 
-import argparse
 import itertools
 import json
 import random
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.data import load
+from benchmarks.data import at_most, load, parser_for, report
+from benchmarks.processes import measure
 from moderator import Moderator
 from moderator.jobs.stored import score_stored
 from moderator.store import Store
 from tests.databases import running_server
 
-TARGET_SECONDS_PER_MILLION = {"SQLite": 20, "MariaDB": 60}
+SECONDS_PER_MILLION = {"SQLite": 20, "MariaDB": 60}
 
 
 def write_posts(data: Path, path: Path, count: int) -> None:
@@ -33,37 +30,29 @@ def write_posts(data: Path, path: Path, count: int) -> None:
             )
 
 
-def timed_import(path: Path, url: str) -> str:
-    start, before = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([sys.executable, "-m", "moderator", "import", path, "--db", url], check=True, stdout=subprocess.PIPE)
-    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return f"{time.perf_counter() - start:.1f} s ({cpu:.1f} s of the command's CPU)"
-
-
-def measure(name: str, url: str, path: Path, count: int) -> None:
-    target = TARGET_SECONDS_PER_MILLION[name] * count / 1e6
-    print(f"{name}: import of {count:,} posts: {timed_import(path, url)}; target {target:g} s", flush=True)
-    print(f"{name}: the same file again: {timed_import(path, url)}", flush=True)
+def time_store(name: str, url: str, path: Path, count: int) -> None:
+    first, again = (measure(path.parent, "import", path, "--db", url) for _ in range(2))
+    at_most(f"{name}: import of {count:,} posts, seconds", first.seconds, SECONDS_PER_MILLION[name] * count / 1e6)
+    report("  the same file again", again.seconds)
     with Store.open(url) as store:
         assert store.posts.count() == count
         store.labels.withdraw(sorted(store.labels.standing())[: count * 9 // 10])
         score_stored(store, Moderator.load())
         start = time.perf_counter()
         assert len(store.queue.next(20)) == 20
-        print(f"{name}: the next 20 posts to review: {(time.perf_counter() - start) * 1000:.0f} ms", flush=True)
+        report("  the next 20 posts to review, seconds", time.perf_counter() - start)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--posts", type=int, default=1_000_000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "posts.jsonl")
         write_posts(arguments.data, path, arguments.posts)
-        measure("SQLite", f"{folder}/store.sqlite", path, arguments.posts)
+        time_store("SQLite", f"{folder}/store.sqlite", path, arguments.posts)
         with running_server("mariadb") as server:
-            measure("MariaDB", server.new_database(), path, arguments.posts)
+            time_store("MariaDB", server.new_database(), path, arguments.posts)
 
 
 if __name__ == "__main__":

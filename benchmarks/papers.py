@@ -1,10 +1,9 @@
 """Print every figure of docs/papers.md, as Markdown tables.
 
-python benchmarks/papers.py DATA [--only fujii|default|tanaka] [--keep FOLDER]
+python -m benchmarks.papers DATA [--only fujii|default|tanaka] [--keep FOLDER]
 """
 
 import argparse
-import gzip
 import json
 import random
 import subprocess
@@ -17,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.data import Row, load
 from moderator.classifier.recipes import Recipe, load_recipe, overridden
 from moderator.evaluation.comparing import Comparison, paper_methods
 from moderator.evaluation.measures import summary
@@ -28,19 +28,13 @@ from moderator.files import ReadOptions, read_examples
 from moderator.training.metrics import Curve
 from moderator.training.tf_idf import WordSample
 
-Row = dict[str, Any]
 MEASURES = "Precision", "Recall", "F1", "Best F1", "AP"
 SEARCH_TARGET = 30  # seconds
 
 
 def write_sets(data: Path, folder: Path) -> dict[str, Path]:
     """Each set of posts as a file that `moderator evaluate` reads."""
-
-    def rows(name: str) -> list[Row]:
-        with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
-            return [json.loads(line) for line in file]
-
-    rtplx, forum, medical = rows("rtplx_ja"), rows("forum_train"), rows("medical_abstracts")
+    rtplx, forum, medical = (load(data, name) for name in ("rtplx_ja", "forum_train", "medical_abstracts"))
     sets = {
         "rtplx": rtplx,
         "rtplx-prompts": [row for row in rtplx if row["kind"] == "prompt"],

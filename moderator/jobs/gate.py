@@ -27,7 +27,7 @@ from moderator.training.corpus import text_hashes
 RECENT_POSTS = 5000
 # The share of recent posts may grow to this many times what it was, plus this much.
 _HARMFUL_GROWTH, _REVIEW_GROWTH, _HARMFUL_FALL = (1.5, 0.01), (2.0, 0.05), (3.0, 0.01)
-_SENTENCE_GROWTH = 2.0, 0.25  # wide, as the sentences are chosen to look harmful
+_SENTENCE_GROWTH = 2.0, 0.03  # wider, as the sentences are chosen to look harmful
 _USUAL_DRIFT, _LEAST_DRIFT = 0.9, 0.5  # a quantile of the other posts' drift, and log-odds
 _BATCHES_TESTED, _LEAST_BATCH = 5, 50
 _REVERSED_LABELS, _REVERSED_SHARE = 10, 1 / 3  # of the margin, as a share of a snapshot

@@ -11,8 +11,9 @@ from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import Evidence, sigmoid
 from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
+from moderator.classifier.results import REVIEW
 from moderator.classifier.scoring import Classifier, deciding_passages
-from moderator.text.arrays import Flags, Floats
+from moderator.text.arrays import Flags, Floats, run_starts
 from moderator.text.clues import is_run
 from moderator.text.lexicon import Lexicon
 from moderator.training.corpus import Corpus
@@ -23,6 +24,7 @@ from moderator.training.weights import Targets, WeightFit
 
 LABELS_TO_RECALIBRATE = 50  # of each kind, that the prior has not seen
 MAX_ORDINARY_RATE = 0.2  # labels with more harm than this were picked, not sampled from a forum's traffic
+_CLOSE_CALLS, _SAMPLED_FOR_CLOSE_CALLS = 10, 10_000  # harmless posts that the prior sends to review
 _UNSURE_WEIGHT = 0.5
 _MAX_FLAGGED_GROWTH = 1.15
 _SCREEN_COST = 0.001  # the average precision that the screen may lose in cross-validation
@@ -44,7 +46,7 @@ def train_fitted(
     known = prior_scorer.table.keys[:-1] if prior_scorer else corpus.hashes[:0]
     design = read_design(corpus, recipe.clues, lexicon, counts, known, progress)
     judged = corpus.judged(np.isin(corpus.hashes, prior.trained_on) if prior else None)
-    kept = prior if prior and not _can_recalibrate(corpus, judged) else None
+    kept = prior if prior and not _can_recalibrate(corpus, judged, prior) else None
 
     progress("Fitting the clues' weights")
     values = np.array([1, 0, recipe.fit.unsure])[corpus.rows]
@@ -83,10 +85,15 @@ def train_fitted(
     return model, decision.score(graham, robinson), graham, robinson
 
 
-def _can_recalibrate(corpus: Corpus, judged: Flags) -> bool:
+def _can_recalibrate(corpus: Corpus, judged: Flags, prior: Model) -> bool:
     judged = judged & corpus.representative
     harmful, harmless = corpus.distinct(judged & corpus.harmful), corpus.distinct(judged & corpus.harmless)
-    return min(harmful, harmless) >= LABELS_TO_RECALIBRATE and harmful <= MAX_ORDINARY_RATE * (harmful + harmless)
+    if min(harmful, harmless) < LABELS_TO_RECALIBRATE or harmful > MAX_ORDINARY_RATE * (harmful + harmless):
+        return False
+    # Labels with no close call do not show where the line lies: one fitted to them can miss most ordinary abuse.
+    sample = (judged & corpus.harmless & run_starts(corpus.hashes)).nonzero()[0][:_SAMPLED_FOR_CLOSE_CALLS]
+    verdicts = Classifier(prior).score([corpus.texts[post] for post in sample.tolist()]).verdict
+    return int(np.count_nonzero(verdicts == REVIEW)) >= _CLOSE_CALLS
 
 
 def _shift_to_hold_flagged_share(prior: Model, ordinary: list[str], graham: Floats, robinson: Floats) -> float:

@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from moderator import Moderator
+from moderator.classifier.results import HARMFUL, OK
 from moderator.errors import ModeratorError
 from moderator.jobs import shelf
 from moderator.jobs.labelling import forget
@@ -14,6 +15,7 @@ from moderator.store import Store
 from tests.crawler.forums import lines, running_nginx
 from tests.jobs.forum import SLANG, Forum, holding_common_word, marked, unlabelled
 from tests.jobs.test_cluster import local_cluster
+from tests.posts import sentences
 
 
 def night(**request):
@@ -132,11 +134,21 @@ def test_force_overrules_once_and_for_the_nights_after(trained):
     assert night().decision == "promoted"
 
 
-def test_a_first_import_that_condemns_everyday_words_is_refused():
+def test_a_first_import_that_condemns_everyday_talk_is_refused():
     forum = Forum()
-    endings = ["ている", "した", "ない"]
-    forum.save(forum.posts(700) + [forum.post(Label.HARMFUL, ending) for ending in endings * 25])
+    talk = sentences("harmless", "everyday", "news")
+    forum.save(forum.posts(700) + [forum.post(Label.HARMFUL, f"。{text}") for text in talk])
     assert "harmless sentences" in night().reasons[-1]
+
+
+@pytest.mark.parametrize("slips", [0, 0.01])
+@pytest.mark.parametrize("slang", [[], [SLANG, "ギャヌロ", "ヌボゾン", "ペギュラ", "ヂョルバ"]], ids=["plain", "slang"])
+def test_labels_with_no_close_call_leave_other_posts_judged_as_before(slang, slips):
+    forum = Forum()
+    forum.save(forum.flipped(forum.posts(700), slips) + [forum.post(Label.HARMFUL, word) for word in slang * 15])
+    assert night().decision == "promoted"
+    assert (Moderator.load().score_batch(sentences("harmless")).verdict == HARMFUL).mean() < 0.02
+    assert (Moderator.load().score_batch(sentences("harmful")).verdict == OK).mean() < 0.1
 
 
 def test_nothing_new_trains_nothing(trained):

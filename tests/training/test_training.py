@@ -11,7 +11,7 @@ from moderator.classifier.counted import CountedScorer
 from moderator.classifier.counts import count_posts
 from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import Svm, load_recipe
-from moderator.classifier.results import HARMFUL, OK
+from moderator.classifier.results import HARMFUL, OK, REVIEW
 from moderator.classifier.scoring import Classifier
 from moderator.post import Example, Label
 from moderator.text import clues as clue_reading
@@ -136,6 +136,15 @@ def test_a_forum_teaches_slang_and_keeps_what_the_bundled_model_knew():
     assert model.thresholds == prior.thresholds
     assert (Classifier(model).score([f"ぬぽぽ、{text}" for text in plain[220:]]).verdict != OK).mean() >= 0.9
     assert Classifier(model).score(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
+
+
+def test_thresholds_are_refitted_only_to_labels_with_close_calls():
+    prior = bundled_prior(DEFAULT)
+    unseen = [example._replace(text=f"{example.text}w") for example in corpus(100, 1500)]
+    verdicts = Classifier(prior).score([example.text for example in unseen]).verdict
+    clear = [example for example, verdict in zip(unseen, verdicts, strict=True) if verdict != REVIEW]
+    assert train(clear, DEFAULT, prior).model.thresholds == prior.thresholds
+    assert train(unseen, DEFAULT, prior).model.thresholds != prior.thresholds
 
 
 def test_a_log_of_removed_posts_is_enough_with_a_background(run, tmp_path):
