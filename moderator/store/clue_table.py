@@ -12,10 +12,14 @@ _ROWS_PER_PAGE = 100_000
 
 
 def add(db: Database, table: str, keys: Ints, holding: Int32s, all_new: bool = False) -> None:
-    """Add to each clue's numbers, and remove the clues that reach zero. Keys known to be new go quicker."""
-    columns, adding = np.vstack([keys, holding]), "" if all_new else db.adding_on_conflict("clue", _NUMBERS)
-    for start in range(0, len(keys), _ROWS_PER_STATEMENT):
-        db.insert_integers(table, columns[:, start : start + _ROWS_PER_STATEMENT].tolist(), adding)
+    """Add to each clue's numbers, and remove the clues that reach zero. `all_new` is for a full build."""
+    columns = np.vstack([keys, holding])
+    parts = [columns[:, start:][:, :_ROWS_PER_STATEMENT].tolist() for start in range(0, len(keys), _ROWS_PER_STATEMENT)]
+    if all_new:
+        db.fill(table, parts)
+        return
+    for part in parts:
+        db.insert_integers(table, part, db.adding_on_conflict("clue", _NUMBERS))
     fallen = keys[(holding <= 0).all(0)].tolist()
     db.among(f"DELETE FROM {table} WHERE harmful = 0 AND harmless = 0 AND unsure = 0 AND clue IN (...)", fallen)
 

@@ -9,6 +9,7 @@ from moderator.errors import ModeratorError
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
+Columns = Sequence[Sequence[int]]
 
 _VALUES_PER_LIST = 900  # from 1,000 on, MariaDB turns a list into a join, and may then read the whole table
 
@@ -45,7 +46,7 @@ class Database(ABC):
     def run_many(self, sql: str, rows: Sequence[Row]) -> None: ...
 
     @abstractmethod
-    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+    def insert_integers(self, table: str, columns: Columns, ending: str = "") -> None:
         """Insert a few thousand whole rows in one statement, much quicker than `insert`."""
 
     @abstractmethod
@@ -101,6 +102,11 @@ class Database(ABC):
         bound = [self._bindable(column) for column, place in zip(others, places, strict=True) if place == "?"]
         sql = f"{verb} INTO {table} ({columns}) VALUES ({','.join(['?', *places])})"
         self.run_many(sql, list(zip(first, *bound, strict=True)))
+
+    def fill(self, table: str, parts: Sequence[Columns]) -> None:
+        """Insert into a table that is being built under a lock, and that is thrown away if this fails."""
+        for columns in parts:
+            self.insert_integers(table, columns)
 
     def transaction(self) -> AbstractContextManager[None]:
         """Write all or nothing. Writers take turns, so what one reads stays true until it commits. May be nested."""

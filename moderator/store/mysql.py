@@ -4,6 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import parse_qsl, unquote
@@ -12,7 +13,7 @@ import msgspec
 import mysql.connector
 
 from moderator.errors import ModeratorError
-from moderator.store.database import Database, Row
+from moderator.store.database import Columns, Database, Row
 
 # The password runs to the last @, so that one with an unescaped / # or @ is never taken for a host and shown.
 _ADDRESS = re.compile(
@@ -54,7 +55,8 @@ class MySQL(Database):
         super().__init__()
         self._arguments = _arguments(url)
         self.name = "mysql://{user}@{host}:{port}/{database}".format_map(self._arguments)
-        self._read_only = read_only
+        self._url, self._read_only = url, read_only
+        self._second: MySQL | None = None
         self._connect()
 
     def _connect(self) -> None:
@@ -104,12 +106,25 @@ class MySQL(Database):
                     self._cursor.executemany(sql, rows[start:end])
                     start, size = end, 0
 
-    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+    def insert_integers(self, table: str, columns: Columns, ending: str = "") -> None:
         # JSON is the quickest way to spell out numbers, and a cursor would search the statement for others.
         rows = msgspec.json.encode(list(zip(*columns, strict=True)))[1:-1].translate(bytes.maketrans(b"[]", b"()"))
         self._revive()
         with self._reporting():
             self._connection.cmd_query(f"INSERT INTO {table} VALUES {rows.decode()} {ending}")
+
+    def fill(self, table: str, parts: Sequence[Columns]) -> None:
+        """On two connections, as the server gives each only one core."""
+        if not (half := len(parts) // 2):
+            super().fill(table, parts)
+            return
+        self._second = second = self._second or MySQL(self._url)
+        # Its transaction must not wait for the writers' turn, which is ours.
+        with second._transaction(write=False), ThreadPoolExecutor(1) as thread:
+            shared = thread.submit(Database.fill, second, table, parts[half:])
+            super().fill(table, parts[:half])
+            shared.result()
+            self.query("DO 0")  # had this connection been lost with its lock, the table might be another run's
 
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
         return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = {c} + VALUES({c})" for c in columns)
@@ -131,6 +146,8 @@ class MySQL(Database):
         """The server's files and logs are its administrator's to purge."""
 
     def close(self) -> None:
+        if self._second:
+            self._second.close()
         with suppress(mysql.connector.Error):
             self._connection.close()
 

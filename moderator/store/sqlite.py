@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from moderator.errors import ModeratorError
-from moderator.store.database import Database, Row
+from moderator.store.database import Columns, Database, Row
 
 _PATIENCE_SECONDS = 300
 
@@ -55,7 +55,7 @@ class SQLite(Database):
         with self._reporting():
             self._connection.executemany(sql, rows)
 
-    def insert_integers(self, table: str, columns: Sequence[Sequence[int]], ending: str) -> None:
+    def insert_integers(self, table: str, columns: Columns, ending: str = "") -> None:
         places = ",".join([f"({','.join('?' * len(columns))})"] * len(columns[0]))
         self.query(f"INSERT INTO {table} VALUES {places} {ending}", list(chain(*zip(*columns, strict=True))))
 

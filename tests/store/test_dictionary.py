@@ -185,6 +185,27 @@ def test_a_dropped_connection_ends_the_update_and_frees_the_lock(server, monkeyp
         assert_equals_recount(store, PAIRS)
 
 
+def test_a_build_on_two_connections_is_whole_and_stops_with_its_lock(server, monkeypatch):
+    monkeypatch.setattr(clue_table, "_ROWS_PER_STATEMENT", 3)
+    url = server.new_database()
+    with Store.open(url) as store:
+        save(store, some_posts(0))
+        [(own,)], query = store.db.query("SELECT CONNECTION_ID()"), store.db.query
+
+        def losing_the_connection(sql, *values):
+            if sql == "DO 0":
+                server.execute(f"KILL {own}")
+            return query(sql, *values)
+
+        with monkeypatch.context() as patch, pytest.raises(ModeratorError, match="mysql://forum@"):
+            patch.setattr(store.db, "query", losing_the_connection)
+            store.dictionary.update(PAIRS)
+        assert store.db.query("SELECT COUNT(*) FROM moderator_next_dictionary") == [(0,)]
+        with store.run_lock(wait=True):
+            store.dictionary.update(PAIRS)
+        assert_equals_recount(store, PAIRS)
+
+
 def test_labelling_goes_on_during_updates_and_loses_nothing(store, db):
     save(store, some_posts(0))
     numbers = [post.number for post in store.posts.recent(30)]
