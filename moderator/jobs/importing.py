@@ -40,6 +40,11 @@ class _Parcel(msgspec.Struct):
     positions: dict[str, Any] = {}
 
 
+class _Seen(msgspec.Struct, gc=False):
+    digest: int  # of the text
+    label: Label | None
+
+
 @dataclass
 class Imported:
     added: int = 0
@@ -123,8 +128,7 @@ class _Reader:
 
     def __init__(self, store: Store, site: str | None, label: Label | None) -> None:
         self._store, self._site, self._label = store, site, label
-        self._seen: dict[str, dict[str, int]] = defaultdict(dict)  # by site and id: a hash of the text
-        self._labels: dict[str, dict[str, Label]] = defaultdict(dict)
+        self._seen: dict[str, dict[str, _Seen]] = defaultdict(dict)  # by site and id
         self._is_held: dict[str, bool] = {}
         self._file = ""
         self._copies: Counter[str] = Counter()  # of each text in a file without ids
@@ -194,18 +198,18 @@ class _Reader:
                     parcel.deleted.append(row.id)
 
     def _accept(self, post: Post, parcel: _Parcel, rows: Rows, position: int) -> bool:
-        seen, labels = self._seen[parcel.site], self._labels[parcel.site]
-        fault, repeated, digest = post.fault(), post.id in seen, hash(post.text)
-        if not fault and seen.setdefault(post.id, digest) != digest:
-            self._clashing[parcel.file, parcel.site] += 1
-            fault = f"the id {post.id[:80]!r} came earlier with another text"
-        elif not fault and post.label and labels.setdefault(post.id, post.label) != post.label:
-            fault = f"the id {post.id[:80]!r} came earlier as {labels[post.id]}"
+        fault, own = post.fault(), _Seen(hash(post.text), post.label)
+        if not fault and (earlier := self._seen[parcel.site].setdefault(post.id, own)) is not own:
+            if earlier.digest != own.digest:
+                self._clashing[parcel.file, parcel.site] += 1
+                fault = f"the id {post.id[:80]!r} came earlier with another text"
+            elif earlier.label and post.label and earlier.label != post.label:
+                fault = f"the id {post.id[:80]!r} came earlier as {earlier.label}"
+            else:
+                earlier.label = post.label = earlier.label or post.label
         if fault:
             rows.fail(position, fault)
             return False
-        if repeated:
-            post.label = labels.get(post.id)
         parcel.posts.append(post)
         return True
 

@@ -75,6 +75,10 @@ class Database(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
+    def _insert(self, head: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
+        """`row` has a placeholder for each of the columns."""
+
+    @abstractmethod
     def _begin(self, write: bool) -> None: ...
 
     @abstractmethod
@@ -99,9 +103,8 @@ class Database(ABC):
         # Both drivers spend most of their time on binding values, so one that all rows share is written out once.
         first, *others = zip(*rows, strict=True)
         places = [_literal(column[0]) if column.count(column[0]) == len(rows) else "?" for column in others]
-        bound = [self._bindable(column) for column, place in zip(others, places, strict=True) if place == "?"]
-        sql = f"{verb} INTO {table} ({columns}) VALUES ({','.join(['?', *places])})"
-        self.run_many(sql, list(zip(first, *bound, strict=True)))
+        bound = [column for column, place in zip(others, places, strict=True) if place == "?"]
+        self._insert(f"{verb} INTO {table} ({columns}) VALUES", f"({','.join(['?', *places])})", [first, *bound])
 
     def fill(self, table: str, parts: Sequence[Columns]) -> None:
         """Insert into a table that is being built under a lock, and that is thrown away if this fails."""

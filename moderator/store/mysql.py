@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -27,7 +27,14 @@ _SESSION = (
     "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', wait_timeout = 86400,"
     " innodb_lock_wait_timeout = 300, group_concat_max_len = 16000000",
 )
-_BYTES_PER_STATEMENT = 1_000_000  # escaping can double it, and a server may accept as little as 4 MB
+_BYTES_PER_STATEMENT = 1_000_000  # and then one more row; a server may accept as little as 4 MB
+# The connector takes five times as long to put values into a statement. Text goes as hex, so it needs no escaping.
+_SPELLINGS: dict[type, Callable[[Any], str]] = {
+    bytes: lambda value: f"X'{value.hex()}'",
+    str: lambda value: f"_utf8mb4 X'{value.encode().hex()}'",
+    type(None): lambda _: "NULL",
+    **dict.fromkeys([int, float, bool], repr),
+}
 _IDLE_SECONDS = 5
 _A_DAY = 86400
 
@@ -95,23 +102,29 @@ class MySQL(Database):
         return rows
 
     def run_many(self, sql: str, rows: Sequence[Row]) -> None:
-        self._revive()
-        sql = sql.replace("?", "%s")
+        for row in rows:
+            self.query(sql, row)
+
+    def _insert(self, head: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
+        spelt = ([_SPELLINGS[type(value)](value) for value in column] for column in columns)
+        rows = list(map(row.replace("?", "%s").__mod__, zip(*spelt, strict=True)))
         start = size = 0
+        for end, length in enumerate(map(len, rows), 1):
+            size += length
+            if size > _BYTES_PER_STATEMENT or end == len(rows):
+                self._send(f"{head} {','.join(rows[start:end])}")
+                start, size = end, 0
+
+    def _send(self, sql: str) -> None:
+        """For a long statement with no reply, which a cursor would first search for others."""
+        self._revive()
         with self._reporting():
-            for end, row in enumerate(rows, 1):
-                size += sum([len(value) if isinstance(value, bytes) else 20 for value in row])
-                if size > _BYTES_PER_STATEMENT or end == len(rows):
-                    # The connector joins the rows of an INSERT, and only of an INSERT, into one statement.
-                    self._cursor.executemany(sql, rows[start:end])
-                    start, size = end, 0
+            self._connection.cmd_query(sql)
 
     def insert_integers(self, table: str, columns: Columns, ending: str = "") -> None:
-        # JSON is the quickest way to spell out numbers, and a cursor would search the statement for others.
+        # JSON is the quickest way to spell out numbers.
         rows = msgspec.json.encode(list(zip(*columns, strict=True)))[1:-1].translate(bytes.maketrans(b"[]", b"()"))
-        self._revive()
-        with self._reporting():
-            self._connection.cmd_query(f"INSERT INTO {table} VALUES {rows.decode()} {ending}")
+        self._send(f"INSERT INTO {table} VALUES {rows.decode()} {ending}")
 
     def fill(self, table: str, parts: Sequence[Columns]) -> None:
         """On two connections, as the server gives each only one core."""

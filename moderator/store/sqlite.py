@@ -89,6 +89,9 @@ class SQLite(Database):
     def close(self) -> None:
         self._connection.close()
 
+    def _insert(self, head: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
+        self.run_many(f"{head} {row}", list(zip(*map(self._bindable, columns), strict=True)))
+
     def _bindable(self, column: Sequence[Any]) -> Iterable[object]:
         # sqlite3 searches for an adapter for each `bytes`, but not for a `bytearray`.
         return map(bytearray, column) if set(map(type, column)) == {bytes} else column
