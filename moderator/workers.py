@@ -42,9 +42,14 @@ def workers_for(texts: Iterable[str]) -> int:
 
 
 def ordered_map(
-    function: Callable[[T], R], items: Iterable[T], jobs: int, live: bool = False, fork: bool = False
+    function: Callable[[T], R],
+    items: Iterable[T],
+    jobs: int,
+    live: bool = False,
+    fork: bool = False,
+    long: bool = False,
 ) -> Generator[R, None, None]:
-    """`map(function, items)`, in this process at first, and on `jobs` workers once the work is seen to be long.
+    """`map(function, items)`, in this process at first, and on `jobs` workers once the work is seen to be `long`.
 
     Close the generator if it is left unfinished. `live` is as in `in_order`, `fork` as in `process_pool`.
     """
@@ -53,7 +58,7 @@ def ordered_map(
     for item in items:
         if live and time.perf_counter() - asked > worked:  # the input is slower than one process
             busy = 0.0
-        if jobs > 1 and busy > _SECONDS_WORTH_A_POOL:
+        if jobs > 1 and (long or busy > _SECONDS_WORTH_A_POOL):
             with process_pool(jobs, fork) as pool:
                 yield from in_order(lambda item: pool.submit(function, item), chain([item], items), 2 * jobs, live)
             return

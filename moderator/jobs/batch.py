@@ -17,6 +17,7 @@ from moderator.workers import ordered_map
 
 T = TypeVar("T")
 
+_BYTES_WORTH_WORKERS = 1_000_000
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
 
@@ -63,15 +64,23 @@ class Scorer(Generic[T]):
 
 
 def score_blocks(
-    blocks: Iterable[Block], scorer: Scorer[T], jobs: int, live: bool = False, scheduler: str | None = None
+    blocks: Iterable[Block],
+    scorer: Scorer[T],
+    jobs: int,
+    live: bool = False,
+    scheduler: str | None = None,
+    size: int = 0,
 ) -> Generator[tuple[T, Tally], None, None]:
-    """Score on `jobs` processes, or on a Dask cluster. `live` says that the blocks come from a pipe."""
+    """Score on `jobs` processes, or on a Dask cluster.
+
+    `live` says that the blocks come from a pipe; `size` is their bytes, if that is known.
+    """
     _loaded(scorer.model)  # a damaged model is reported before any input is awaited
     if scheduler is not None:
         from moderator.jobs.cluster import score_on_cluster
 
         return score_on_cluster(blocks, scorer, scheduler, live)
-    return ordered_map(scorer, blocks, jobs, live, fork=True)
+    return ordered_map(scorer, blocks, jobs, live, fork=True, long=size > _BYTES_WORTH_WORKERS)
 
 
 class _Plain(msgspec.Struct, gc=False, omit_defaults=True):

@@ -189,7 +189,8 @@ def _write_results(
         render, write = _destination(stack, output, on_terminal, len(inputs) > 1, explain)
         scorer = Scorer((model or current_model_path()).absolute(), render, explain or on_terminal)
         live = any(source.is_live for source in inputs)
-        results = score_blocks(blocks, scorer, jobs or usable_cores(), live, scheduler)
+        size = sum(source.status().st_size for source in inputs)
+        results = score_blocks(blocks, scorer, jobs or usable_cores(), live, scheduler, size)
         if any(source.path is None for source in inputs) and sys.stdin.isatty():
             say("Type one post a line; Ctrl-D ends.")
         show, started = None, time.monotonic()
