@@ -99,19 +99,22 @@ def _read_posts(
     blocks = ((start, texts, corpus.rows[start:][: len(texts)]) for start, texts, _ in batches(corpus.texts, settings))
     read: list[_Batch] = []
 
-    def keeping(results: Iterator[tuple[_Batch, Counts]]) -> Iterator[Counts]:
+    def keeping(results: Iterator[tuple[_Batch, Counts | None]]) -> Iterator[Counts]:
         for batch, own in results:
             progress(f"Reading posts: {batch.post[0]:,} of {len(corpus):,}")
             read.append(batch)
-            if not counts:
+            if own is not None:
                 yield own
 
-    with closing(ordered_map(partial(_read_batch, settings, lexicon), blocks, workers_for(corpus.texts))) as results:
+    read_batch = partial(_read_batch, settings, lexicon, not counts)
+    with closing(ordered_map(read_batch, blocks, workers_for(corpus.texts))) as results:
         recounted = sum_counts(keeping(results))
     return read, counts or recounted
 
 
-def _read_batch(settings: ClueSettings, lexicon: Lexicon, block: tuple[int, list[str], Ints]) -> tuple[_Batch, Counts]:
+def _read_batch(
+    settings: ClueSettings, lexicon: Lexicon, count: bool, block: tuple[int, list[str], Ints]
+) -> tuple[_Batch, Counts | None]:
     (start, texts, rows), reader = block, reader_for(settings, lexicon)
     passages = reader.passages(texts)
     matches = reader.matches(passages)
@@ -120,4 +123,4 @@ def _read_batch(settings: ClueSettings, lexicon: Lexicon, block: tuple[int, list
     has_stop_word[matches.owners(passages)] = True
     sizes = np.bincount(held.owner, minlength=len(passages))
     batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)
-    return batch, count_holdings(batch.by_post(), rows)
+    return batch, count_holdings(batch.by_post(), rows) if count else None
