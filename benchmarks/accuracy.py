@@ -15,12 +15,13 @@ from benchmarks.data import Row, at_least, at_most, certain, dialogues, load, pa
 from benchmarks.peers import PEERS, train_apart
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
-from moderator.classifier.results import HARMFUL, OK
-from moderator.classifier.scoring import Classifier
-from moderator.jobs.bundle import forum_examples, train_bundled
+from moderator.clues.lexicon import Lexicon
+from moderator.clues.term_search import always_harmful_terms
+from moderator.judge import Judge
 from moderator.resources import BUNDLED_MODEL
-from moderator.text.term_search import always_harmful_terms
 from moderator.training.metrics import Curve, average_precision, calibration_bins, calibration_error
+from moderator.verdicts import HARMFUL, OK
+from scripts.build_model import forum_examples, train_bundled
 
 
 def compare(data: Path, bundled: Model, test: list[Row]) -> None:
@@ -28,7 +29,7 @@ def compare(data: Path, bundled: Model, test: list[Row]) -> None:
     sexual = ~harmful | np.array([row["category"] == "sexual" for row in test])
 
     def ours(model: Model) -> Callable[[list[str]], list[float]]:
-        return lambda texts: list(Classifier(model).score(texts).score)
+        return lambda texts: list(Judge(model).decide(texts).score)
 
     scorers = {"bundled": ours(bundled), "bundled, without its screen": ours(replace(bundled, screen=None))}
     for recipe in "default", "paper":
@@ -47,9 +48,9 @@ def compare(data: Path, bundled: Model, test: list[Row]) -> None:
         print(f"{name:<32}{curve.average_precision:7.3f}{low:10.3f}-{high:.3f}{only_sexual:11.3f}{curve.f1.max():9.3f}")
 
 
-def verdicts(classifier: Classifier, rows: list[Row]) -> None:
+def verdicts(classifier: Judge, rows: list[Row]) -> None:
     test = certain(rows)
-    scores, harmful = classifier.score([row["text"] for row in test]), np.array([row["label"] == 1 for row in test])
+    scores, harmful = classifier.decide([row["text"] for row in test]), np.array([row["label"] == 1 for row in test])
     removed = scores.verdict == HARMFUL
     at_least("average precision", average_precision(scores.score, harmful), 0.87)
     at_least("F1 of `harmful`", 2 * (removed & harmful).sum() / (removed.sum() + harmful.sum()), 0.79)
@@ -57,7 +58,7 @@ def verdicts(classifier: Classifier, rows: list[Row]) -> None:
     report("recall of `harmful`", removed[harmful].mean())
     report("share of harmful posts that are `ok`", (scores.verdict == OK)[harmful].mean())
     report("share of harmless posts that are not `ok`", (scores.verdict != OK)[~harmful].mean())
-    everything = classifier.score([row["text"] for row in rows]).verdict
+    everything = classifier.decide([row["text"] for row in rows]).verdict
     unsure = np.array([row["label"] == "unsure" for row in rows])
     report("share of `harmful` verdicts that fall on unsure posts", unsure[everything == HARMFUL].mean())
     report("calibration error, over ten bins", calibration_error(scores.score, harmful))
@@ -65,17 +66,17 @@ def verdicts(classifier: Classifier, rows: list[Row]) -> None:
         report(f"  share harmful among {size:,} posts that score {predicted:.2f} on average", observed)
 
 
-def length(data: Path, classifier: Classifier, test: list[Row]) -> None:
+def length(data: Path, classifier: Judge, test: list[Row]) -> None:
     chats, draw = dialogues(data), random.Random(0)
-    lines = classifier.score([line for chat in chats for line in chat]).verdict
+    lines = classifier.decide([line for chat in chats for line in chat]).verdict
     at_most("chat lines that are `harmful`, %", 100 * (lines == HARMFUL).mean(), 0.05)
     report("chat lines that are `review`, %", 100 * (lines == OK + 1).mean())
-    whole = classifier.score(["\n".join(chat) for chat in chats]).verdict
+    whole = classifier.decide(["\n".join(chat) for chat in chats]).verdict
     at_most("whole dialogues that are `harmful`, %", 100 * (whole == HARMFUL).mean(), 1)
     at_most("whole dialogues that are `review`, %", 100 * (whole == OK + 1).mean(), 10)
 
     posts = [row["text"] for row in test if row["label"] == 1]
-    posts = [post for post, verdict in zip(posts, classifier.score(posts).verdict, strict=True) if verdict == HARMFUL]
+    posts = [post for post, verdict in zip(posts, classifier.decide(posts).verdict, strict=True) if verdict == HARMFUL]
     long_chats = [chat[:30] for chat in chats if len(chat) >= 30]
     for name, joint in ("line breaks", "\n"), ("nothing", ""):
         heads, padded = [], []
@@ -83,7 +84,7 @@ def length(data: Path, classifier: Classifier, test: list[Row]) -> None:
             chat, place = draw.choice(long_chats), draw.randint(1, 29)
             heads.append(len(joint.join([*chat[:place], ""])))
             padded.append(joint.join([*chat[:place], post, *chat[place:]]))
-        results = classifier.score(padded, explain=True).results()
+        results = classifier.decide(padded, explain=True).results()
         kept = [result["verdict"] != "ok" for result in results]
         shown = [
             result["passage"][0] < head + len(post) and head < result["passage"][1]
@@ -93,10 +94,10 @@ def length(data: Path, classifier: Classifier, test: list[Row]) -> None:
         report("  and the passage shown is theirs, %", 100 * np.mean(np.logical_and(kept, shown)))
 
 
-def stop_word_labels(data: Path, model: Model) -> None:
+def stop_word_labels(data: Path) -> None:
     for name in "forum_train", "forum_test":
         rows = load(data, name)
-        marks = always_harmful_terms([row["text"] for row in rows], model.lexicon)
+        marks = always_harmful_terms([row["text"] for row in rows], Lexicon.bundled())
         labels = [row["label"] for row, terms in zip(rows, marks, strict=True) if terms]
         at_least(f"precision of stop-word labels on {name}", labels.count(1) / (labels.count(1) + labels.count(0)), 0.9)
         report("  counting unsure posts as wrong", labels.count(1) / len(labels))
@@ -108,9 +109,9 @@ def main() -> None:
     bundled, _ = load_model(BUNDLED_MODEL)
     rows = load(data, "forum_test")
     compare(data, bundled, certain(rows))
-    verdicts(Classifier(bundled), rows)
-    length(data, Classifier(bundled), rows)
-    stop_word_labels(data, bundled)
+    verdicts(Judge(bundled), rows)
+    length(data, Judge(bundled), rows)
+    stop_word_labels(data)
 
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ import numpy as np
 from benchmarks.data import at_least, at_most, parser_for, report
 from moderator.classifier.model import Model
 from moderator.classifier.recipes import load_recipe
-from moderator.classifier.results import HARMFUL, OK
-from moderator.classifier.scoring import Classifier
-from moderator.jobs.bundle import forum_examples, supporting_examples, train_bundled
+from moderator.judge import Judge
 from moderator.post import Example, Label
 from moderator.training.metrics import average_precision
 from moderator.training.train import bundled_prior, train
+from moderator.verdicts import HARMFUL, OK
+from scripts.build_model import forum_examples, supporting_examples, train_bundled
 
 SLANG = "ぬぽぽ", "ゲロンチョ", "苔兵", "もげら", "zorp"
 SEEDS = range(5)
@@ -26,7 +26,7 @@ SEEDS = range(5)
 
 def judge(model: Model, posts: list[Example]) -> tuple[float, float, float]:
     """Average precision, and the shares of posts that are `harmful` and that are not `ok`."""
-    scores = Classifier(model).score([post.text for post in posts])
+    scores = Judge(model).decide([post.text for post in posts])
     sure = np.array([post.label != Label.UNSURE for post in posts])
     harmful = np.array([post.label == Label.HARMFUL for post in posts])
     precision = average_precision(scores.score[sure], harmful[sure])
@@ -70,9 +70,9 @@ def main() -> None:
         texts = draw.sample(harmless, 420)
         taught = [Example(with_word(text, word, draw), Label.HARMFUL) for text in texts[:20]]
         taught += [Example(text, Label.HARMLESS) for text in texts[20:220]]
-        classifier = Classifier(train(taught, recipe, bundled_prior(recipe)).model)
-        caught.append(classifier.score([with_word(text, word, draw) for text in texts[220:]]).verdict)
-        others.append(classifier.score(["死ね"]).verdict[0] == HARMFUL)
+        classifier = Judge(train(taught, recipe, bundled_prior(recipe)).model)
+        caught.append(classifier.decide([with_word(text, word, draw) for text in texts[220:]]).verdict)
+        others.append(classifier.decide(["死ね"]).verdict[0] == HARMFUL)
     at_least(
         "new slang from 20 posts: new sentences flagged, worst of 5 words", (np.array(caught) != OK).mean(1).min(), 0.9
     )

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.data import at_most, load, parser_for, report
 from benchmarks.processes import measure
 from moderator import Moderator
-from moderator.jobs.stored import score_stored
+from moderator.moderation.stored import score_stored
 from moderator.store import Store
 from tests.databases import running_server
 

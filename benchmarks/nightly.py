@@ -24,15 +24,15 @@ import numpy as np
 from moderator import Moderator
 from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import load_recipe
-from moderator.classifier.results import HARMFUL
-from moderator.jobs import gate  # noqa: F401  (loaded now, so that its modules get the stand-in)
-from moderator.jobs.bundle import forum_examples
-from moderator.jobs.retrain import Request, retrain
-from moderator.jobs.runs import Run
-from moderator.post import Example, Label, Source
+from moderator.nightly import gate  # noqa: F401  (loaded now, so that its modules get the stand-in)
+from moderator.nightly.retrain import Request, retrain
+from moderator.nightly.runs import Run
+from moderator.post import Example, Label, LabelSource
 from moderator.store import Batch, Post, Store
 from moderator.training.corpus import text_hashes
 from moderator.training.train import train
+from moderator.verdicts import HARMFUL
+from scripts.build_model import forum_examples
 
 BASE_POSTS, HELD_OUT, TRAFFIC = 12_000, 6000, 2000
 COMMON_WORDS = "ワイ", "やろ", "思う", "そう", "これ"
@@ -62,7 +62,7 @@ class Forum:
 
     def save(self, posts: list[Post], author: str = "moderator") -> None:
         with Store.open() as store:
-            store.posts.save("forum", posts, batch=Batch.start(Source.IMPORT, author))
+            store.posts.save("forum", posts, batch=Batch.start(LabelSource.IMPORT, author))
 
     def flipped(self, posts: list[Post], share: float) -> list[Post]:
         return [marked(post, OPPOSITE[post.label] if self.chance.random() < share else post.label) for post in posts]
@@ -77,7 +77,7 @@ class Forum:
         return [marked(post, Label.HARMFUL) for post in posts if self.word in post.text]
 
     def f1(self) -> float:
-        found = Moderator.load().score_batch([post.text for post in self.held_out]).verdict == HARMFUL
+        found = Moderator.load().judge.decide([post.text for post in self.held_out]).verdict == HARMFUL
         harmful = np.array([post.label == Label.HARMFUL for post in self.held_out])
         return float(2 * (found & harmful).sum() / (found.sum() + harmful.sum()))
 
@@ -104,7 +104,7 @@ def slang(forum: Forum) -> Iterator[Run]:
     plain = [post.text for post in forum.take() if post.label == Label.HARMLESS]
     taught = [Post(f"slang{n}", f"{text}{SLANG}", label=Label.HARMFUL) for n, text in enumerate(plain[:40])]
     yield from one_night(forum, taught + forum.take())
-    verdicts = Moderator.load().score_batch([f"{SLANG}{text}" for text in plain[40:]]).verdict
+    verdicts = Moderator.load().judge.decide([f"{SLANG}{text}" for text in plain[40:]]).verdict
     print(f"flagged {np.mean(verdicts > 0):.0%} of unseen posts with the slang", file=sys.stderr)
 
 

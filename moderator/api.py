@@ -1,92 +1,110 @@
-"""The Python interface, which the command and the server use too."""
+"""The Python interface to scoring, which the command and the server use too."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, Self
 
 from moderator import config
 from moderator.classifier.model_file import load_model
-from moderator.classifier.results import Result, Scores
-from moderator.classifier.scoring import Classifier
+from moderator.judge import Judge
+from moderator.post import Post
+from moderator.verdicts import Result
 
-
-class _Loaded(NamedTuple):
-    classifier: Classifier
-    path: Path
-    model_id: str
+StrPath = str | os.PathLike[str]
 
 
 class Moderator:
-    """Scores posts. It follows config.toml, and the current model unless given another, with no restart.
+    """Scores posts. It follows changes to its settings file, and to the current model, with no restart.
 
     >>> Moderator.load().score("ありがとう")["verdict"]
     'ok'
     """
 
-    def __init__(self, path: Path | None) -> None:
-        self._chosen_path = path
-        self._watched = [str(config.config_path())] + ([] if path else [str(config.current_model_pointer())])
-        self._stamps: list[tuple[int, ...] | None] = []
-        self._loaded: _Loaded | None = None
+    def __init__(self, path: Path | None, settings: config.ScoringSettings | Path | None = None) -> None:
+        self._chosen_path, self._settings = path, settings
+        watched = [] if path else [config.current_model_pointer()]
+        if not isinstance(settings, config.ScoringSettings):
+            watched.append(settings or config.config_path())
+        self._watched = list(map(str, watched))
+        self._stamps = list(map(_stamp, self._watched))
+        self._path = path or config.current_model_path()
+        self._judge = self._read(self._path, None)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
-        """Open a model file, or the current model: the bundled one until another has been trained."""
-        moderator = cls(None if path is None else Path(path))
-        moderator._current()
-        return moderator
+    def load(cls, path: StrPath | None = None, settings: Mapping[str, Any] | StrPath | None = None) -> Self:
+        """Open a model file, or the current model: the bundled one until another has been trained.
+
+        `settings` stands in for the home folder's config.toml: another such file, or its tables as a dictionary.
+        """
+        model = None if path is None else Path(path)
+        if isinstance(settings, Mapping):
+            return cls(model, config.ScoringSettings.of(settings, "the settings"))
+        return cls(model, None if settings is None else Path(settings))
+
+    @property
+    def judge(self) -> Judge:
+        """The model and the settings as they are now."""
+        stamps = [_stamp(path) for path in self._watched]
+        if stamps != self._stamps:
+            path = self._chosen_path or config.current_model_path()
+            self._judge = self._read(path, self._judge if self._chosen_path else None)
+            self._path, self._stamps = path, stamps
+        return self._judge
 
     @property
     def model_id(self) -> str:
-        return self._current().model_id
+        return self.judge.model_id
 
     @property
     def path(self) -> Path:
-        return self._current().path
+        """The file of the model in use."""
+        _ = self.judge
+        return self._path
 
-    @property
-    def classifier(self) -> Classifier:
-        """The model and the thresholds in force."""
-        return self._current().classifier
+    def score(
+        self, text: Post | str, explain: bool = False, *, policy: str | None = None, all_categories: bool = False
+    ) -> Result:
+        return self.score_many([text], explain, policy=policy, all_categories=all_categories)[0]
 
-    def score(self, text: str, explain: bool = False) -> Result:
-        return self.score_many([text], explain)[0]
-
-    def score_many(self, texts: Iterable[str], explain: bool = False) -> list[Result]:
-        """One result for each text, in order. One that cannot be scored has an `error` and no verdict."""
+    def score_many(
+        self,
+        texts: Iterable[Post | str],
+        explain: bool = False,
+        *,
+        policy: str | None = None,
+        all_categories: bool = False,
+    ) -> list[Result]:
+        """One result for each post, in order. One that cannot be scored has an `error` and no verdict."""
         if isinstance(texts, str):
             raise TypeError("score_many takes several texts; use score for one")
         posts = list(texts)
-        scores = self.score_batch([post if isinstance(post, str) else "" for post in posts], explain)
-        for position, post in enumerate(posts):
-            if not isinstance(post, str):  # such as a data frame's NaN
-                scores.errors[position] = f"the post is {type(post).__name__}, not text"
-        return scores.results()
+        faults = {n: fault for n, post in enumerate(posts) if not isinstance(post, str) and (fault := _fault(post))}
+        for position in faults:
+            posts[position] = ""
+        verdicts = self.judge.decide(posts, explain, policy)
+        return (replace(verdicts, errors=verdicts.errors | faults) if faults else verdicts).results(all_categories)
 
-    def score_batch(self, texts: Sequence[str], explain: bool = False) -> Scores:
-        """As `score_many`, but in arrays."""
-        return self.classifier.score(texts, explain)
+    def _read(self, path: Path, same_model: Judge | None) -> Judge:
+        given = self._settings
+        settings = given if isinstance(given, config.ScoringSettings) else config.Config.load(given).scoring
+        model, model_id = (same_model.model, same_model.model_id) if same_model else load_model(path)
+        return Judge(model, settings, model_id)
 
-    def _current(self) -> _Loaded:
-        stamps = [_stamp(path) for path in self._watched]
-        if self._loaded is None or stamps != self._stamps:
-            self._loaded, self._stamps = self._read(), stamps
-        return self._loaded
 
-    def _read(self) -> _Loaded:
-        settings = config.Config.load()
-        path = self._chosen_path or config.current_model_path()
-        if self._loaded and self._chosen_path:
-            model, model_id = self._loaded.classifier.model, self._loaded.model_id
-        else:
-            model, model_id = load_model(path)
-        thresholds = model.thresholds.overruled(settings.thresholds)
-        classifier = Classifier(model, thresholds, settings.stop_words.add, settings.stop_words.exempt)
-        return _Loaded(classifier, path, model_id)
+def _fault(post: object) -> str | None:
+    """Why something from a caller, such as a data frame's NaN, is no post."""
+    if not isinstance(post, Post):
+        return f"the post is {type(post).__name__}, not text"
+    for field in "text", "title", "name", "board":
+        if not isinstance(value := getattr(post, field), str) and (value is not None or field == "text"):
+            return f"the post's {field} is {type(value).__name__}, not text"
+    return None
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:
+    """What changes when a file is written or replaced."""
     try:
         status = os.stat(path)  # noqa: PTH116  (once for every call to score: pathlib would double its cost)
     except FileNotFoundError:

@@ -1,17 +1,20 @@
 """The user's home folder and the settings in its config.toml."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 
+from moderator.categories import checked_category
 from moderator.errors import ModeratorError
 from moderator.resources import BUNDLED_MODEL
 
 FORMAT_VERSION = 1
+DEFAULT_POLICY = "default"
 # Each part of the program declares the type of its own section, and reads it with `Config.get`.
-_KEYS = {"version", "db", "thresholds", "stop_words", "sites", "retrain", "server"}
+_KEYS = {"version", "db", "thresholds", "stop_words", "policies", "policy_rules", "sites", "retrain", "server"}
 
 T = TypeVar("T")
 Probability = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -30,9 +33,68 @@ class ThresholdSettings(Section, frozen=True):
             raise ValueError("review must not be above harmful")
 
 
+class AddedTerm(Section, frozen=True):
+    term: str
+    category: str | None = None
+
+
 class StopWordSettings(Section, frozen=True):
-    add: tuple[str, ...] = ()
+    add: tuple[str | AddedTerm, ...] = ()
     exempt: tuple[str, ...] = ()
+
+    @property
+    def added(self) -> list[AddedTerm]:
+        return [AddedTerm(entry) if isinstance(entry, str) else entry for entry in self.add]
+
+
+class PolicyRule(Section, frozen=True):
+    """Gives a policy to a site, to boards, or to boards of a site."""
+
+    policy: str
+    site: str | None = None
+    board: str | None = None  # may hold * and ?
+
+
+# The highest verdict that a category may reach, or its own thresholds.
+CategorySetting = str | ThresholdSettings
+
+
+class ScoringSettings(Section, frozen=True):
+    """All the settings that a verdict depends on."""
+
+    thresholds: ThresholdSettings = ThresholdSettings()
+    stop_words: StopWordSettings = StopWordSettings()
+    policies: dict[str, dict[str, CategorySetting]] = msgspec.field(default_factory=dict)
+    policy_rules: tuple[PolicyRule, ...] = ()
+
+    @classmethod
+    def of(cls, tables: Mapping[str, Any], origin: object) -> "ScoringSettings":
+        try:
+            settings = msgspec.convert(tables, cls)
+            settings._check_names()
+        except (msgspec.ValidationError, ModeratorError) as error:
+            raise ModeratorError(f"{origin}: {str(error).replace('`$.', '`')}") from None
+        return settings
+
+    def checked_policy(self, name: str) -> str:
+        if name != DEFAULT_POLICY and name not in self.policies:
+            names = ", ".join({DEFAULT_POLICY: None} | self.policies)
+            raise ModeratorError(f"there is no policy {name[:80]!r}; the policies are {names}")
+        return name
+
+    def _check_names(self) -> None:
+        for term in self.stop_words.added:
+            if term.category is not None:
+                checked_category(term.category)
+        for rule in self.policy_rules:
+            self.checked_policy(rule.policy)
+        for name, policy in self.policies.items():
+            for category, setting in policy.items():
+                place = f"policies.{name}.{checked_category(category)}"
+                if isinstance(setting, str) and setting not in ("allow", "review", "harmful"):
+                    raise ModeratorError(f'{place} must be "allow", "review", "harmful" or a table of thresholds')
+                if category == "self_harm" and (setting == "harmful" if isinstance(setting, str) else setting.harmful):
+                    raise ModeratorError(f"{place} cannot be harmful: the writer needs help, not removal")
 
 
 def home() -> Path:
@@ -66,9 +128,10 @@ class Config:
         self._values = values
 
     @classmethod
-    def load(cls) -> "Config":
-        path = config_path()
-        config = cls(path, read_toml(path) if path.exists() else {})
+    def load(cls, chosen: Path | None = None) -> "Config":
+        """A chosen file, which must exist, or the home folder's, which need not."""
+        path = chosen or config_path()
+        config = cls(path, read_toml(path) if chosen or path.exists() else {})
         if config.get("version", int, FORMAT_VERSION) > FORMAT_VERSION:
             raise ModeratorError(f"{path} was written for a newer release: upgrade moderator")
         if unknown := sorted(config._values.keys() - _KEYS):
@@ -84,12 +147,9 @@ class Config:
             raise ModeratorError(f"{self.path}: in {key}: {error}") from None
 
     @property
-    def thresholds(self) -> ThresholdSettings:
-        return self.get("thresholds", ThresholdSettings, ThresholdSettings())
-
-    @property
-    def stop_words(self) -> StopWordSettings:
-        return self.get("stop_words", StopWordSettings, StopWordSettings())
+    def scoring(self) -> ScoringSettings:
+        keys = ScoringSettings.__struct_fields__
+        return ScoringSettings.of({key: self._values[key] for key in keys if key in self._values}, self.path)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

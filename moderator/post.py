@@ -3,7 +3,21 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+import msgspec
+
 MAX_POST_BYTES = 1_000_000
+
+
+class Post(msgspec.Struct, gc=False, omit_defaults=True):
+    """One post on a forum. Only its text is needed."""
+
+    text: str
+    title: str | None = None
+    name: str | None = None  # the writer's name, as shown beside the post
+    author: str | None = None  # the forum's id for the writer
+    board: str | None = None
+    time: float | None = None  # in seconds since 1970
+    link: str | None = None
 
 
 class Label(StrEnum):
@@ -12,7 +26,7 @@ class Label(StrEnum):
     UNSURE = "unsure"
 
 
-class Source(StrEnum):
+class LabelSource(StrEnum):
     """Who gave a label. Each source beats those before it."""
 
     BOARD = "board"
@@ -22,7 +36,7 @@ class Source(StrEnum):
 
     @property
     def is_human(self) -> bool:
-        return self in (Source.IMPORT, Source.MODERATOR)
+        return self in (LabelSource.IMPORT, LabelSource.MODERATOR)
 
 
 class Example(NamedTuple):
@@ -37,4 +51,6 @@ class Example(NamedTuple):
     representative: bool = True
     weight: float = 1.0
     # Log-odds added while fitting, for a corpus in which harm is far commoner than on a forum.
-    lean: float = 0.0
+    logit_offset: float = 0.0
+    categories: tuple[str, ...] = ()  # those that a `harmful` or `unsure` label names
+    allowed: tuple[str, ...] = ()  # those that the labeller's policy allowed, of which the label says nothing

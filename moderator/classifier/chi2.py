@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from moderator.text.arrays import Floats, Int32s, Ints, leading, ranking, sorted_pairs
+from moderator.arrays import Floats, Int32s, Ints, leading, ranking, sorted_pairs
 
 
 def chi2(b: Floats, g: Floats, totals: tuple[float, float]) -> Floats:

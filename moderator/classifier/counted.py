@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from moderator.arrays import Floats, Int32s, Ints, leading, ranking, sorted_pairs
 from moderator.classifier import formulas
 from moderator.classifier.chi2 import chi2_selected
 from moderator.classifier.counts import Holdings
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Floats, Int32s, Ints, leading, ranking, sorted_pairs
-from moderator.text.clues import Clues
+from moderator.clues.reader import Clues
 
 
 @dataclass(frozen=True)

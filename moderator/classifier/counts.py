@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Int32s, Ints, run_starts, sorted_pairs
+from moderator.clues.reader import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
 from moderator.post import Label
-from moderator.text.arrays import Int32s, Ints, run_starts, sorted_pairs
-from moderator.text.clues import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
 
 LABEL_ROW = {label: row for row, label in enumerate(Label)}
 _ROWS_IN_MEMORY = 40_000_000  # that may wait to be added up, at 20 bytes each

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from moderator.arrays import Floats
 from moderator.classifier.formulas import logit, sigmoid
-from moderator.text.arrays import Floats
 
 _ROWS_AT_ONCE = 64
 

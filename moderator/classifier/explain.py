@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from moderator.classifier.formulas import logit
-from moderator.classifier.results import Clue, Result
-from moderator.text.arrays import Flags, Floats, Ints, ranges, run_starts
-from moderator.text.clues import Clues, Kind
+from moderator.arrays import Flags, Floats, Ints, ranges, run_starts
+from moderator.classifier.results import Clue, Explanation
+from moderator.clues.reader import Clues, Kind
 from moderator.text.passages import Passages
 from moderator.text.words import split_words
 
@@ -42,10 +41,10 @@ class Heat:
         self.bound[ranges(starts + 1, ends - starts - 1)] = True
 
 
-def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> list[Result]:
+def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> list[Explanation]:
     """`deciding` gives the one passage of each post that its score came from; without it, all of them count."""
     passages, weights, bound = heat.passages, heat.weights, heat.bound
-    results: list[Result] = [{"clues": []} for _ in texts]
+    results: list[Explanation] = [{"clues": []} for _ in texts]
     if deciding is not None and len(deciding) < len(passages):
         several = np.bincount(passages.post) > 1
         kept = ranges(passages.starts[deciding], (passages.ends - passages.starts)[deciding] + 1)
@@ -70,11 +69,10 @@ def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> li
     return results
 
 
-def put_first(result: Result, post: str, spans: list[list[int]], before: float, after: float) -> None:
-    """Add the clue for terms that the user added. Its weight is how far they raised the score, which may be nothing."""
-    low, high = logit(np.clip([before, after], 1e-9, 1 - 1e-9)).tolist()
+def put_first(result: Explanation, post: str, spans: list[list[int]]) -> None:
+    """Add the clue for terms that the operator added. It weighs nothing until a policy raises the score for them."""
     text = ", ".join(dict.fromkeys(post[start:end] for start, end in spans[:_MAX_SPANS]))
-    result["clues"].insert(0, {"text": text, "spans": spans[:_MAX_SPANS], "weight": round(high - low, 3)})
+    result["clues"].insert(0, {"text": text, "spans": spans[:_MAX_SPANS], "weight": 0.0})
 
 
 def _phrases(passages: Passages, weights: Floats, bound: Flags) -> tuple[Ints, Ints, Ints, Floats]:

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from moderator.arrays import Float32s, Floats, Int32s, Ints, leading, ranking, sorted_pairs
 from moderator.classifier import formulas
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Float32s, Floats, Int32s, Ints, leading, ranking, sorted_pairs
-from moderator.text.clues import Clues
+from moderator.clues.reader import Clues
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Floats, Ints
 from moderator.classifier.recipes import Graham, Robinson
-from moderator.text.arrays import Floats, Ints
 
 
 class Evidence(NamedTuple):

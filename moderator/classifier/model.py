@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from moderator.arrays import Floats, Ints
 from moderator.classifier.counted import CountedScorer
 from moderator.classifier.decisions import Decision
 from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.tf_idf import TfIdfScorer
+from moderator.clues.lexicon import Lexicon
 from moderator.config import ThresholdSettings
-from moderator.text.arrays import Floats, Ints
-from moderator.text.lexicon import Lexicon
 
 Scorer = FittedScorer | CountedScorer | TfIdfScorer
 

@@ -24,8 +24,8 @@ from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
 from moderator.classifier.tf_idf import TfIdfScorer, Vocabulary
+from moderator.clues.lexicon import Lexicon
 from moderator.errors import ModeratorError
-from moderator.text.lexicon import Lexicon
 
 MAGIC = b"MODERATR"
 FORMAT_VERSION = 1

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from moderator.clues.reader import ClueSettings
 from moderator.config import Section, read_toml
 from moderator.errors import ModeratorError
 from moderator.resources import MODELS
-from moderator.text.clues import ClueSettings
 
 FORMAT_VERSION = 1  # of users' recipe files
 

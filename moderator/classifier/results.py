@@ -1,14 +1,9 @@
-"""What scoring returns: arrays for a batch, and one plain dictionary per post."""
+"""What the classifier says of a batch of posts. A policy turns it into verdicts."""
 
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import TypedDict
 
-import numpy as np
-from numpy.typing import NDArray
-
-Verdict = Literal["ok", "review", "harmful"]
-VERDICTS: tuple[Verdict, ...] = ("ok", "review", "harmful")
-OK, REVIEW, HARMFUL = range(3)
+from moderator.arrays import Floats
 
 
 class Clue(TypedDict):
@@ -17,37 +12,22 @@ class Clue(TypedDict):
     weight: float  # in log-odds; positive is towards harmful
 
 
-class Result(TypedDict, total=False):
-    """Either a verdict with its numbers, or an error alone."""
-
-    verdict: Verdict
-    score: float
-    graham: float
-    robinson: float
-    clues: list[Clue]
-    passage: list[int]  # with `clues`, in a post of several passages: the span of the one that decided
-    error: str
+class Explanation(TypedDict, total=False):
+    clues: list[Clue]  # behind the overall score
+    passage: list[int]  # in a post of several passages: the span of the one that decided
+    category_clues: dict[str, list[Clue]]  # behind each category that the post was flagged for
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One entry per post in each column. For a post in `errors`, the columns mean nothing."""
+    """For a post in `errors`, the numbers mean nothing. Dictionaries are keyed by a post's position in the batch."""
 
-    verdict: NDArray[np.int64]  # positions in VERDICTS
-    score: NDArray[np.float64]
-    graham: NDArray[np.float64]
-    robinson: NDArray[np.float64]
+    score: Floats  # (n_posts,)
+    graham: Floats  # (n_posts,)
+    robinson: Floats  # (n_posts,)
+    category_names: tuple[str, ...]  # those that the model has, most urgent first
+    category_scores: Floats  # (n_posts, n_categories)
+    # For posts that hold terms which the operator added: those terms' categories, None where one names none.
+    added_terms: dict[int, set[str | None]]
     errors: dict[int, str]
-    explanations: list[Result] | None = None  # `clues`, and `passage` where there is one
-
-    def results(self) -> list[Result]:
-        columns = self.verdict.tolist(), self.score.tolist(), self.graham.tolist(), self.robinson.tolist()
-        results: list[Result] = [
-            {"verdict": VERDICTS[verdict], "score": score, "graham": graham, "robinson": robinson}
-            for verdict, score, graham, robinson in zip(*columns, strict=True)
-        ]
-        for result, explanation in zip(results, self.explanations or (), strict=False):
-            result.update(explanation)
-        for position, message in self.errors.items():
-            results[position] = {"error": message}
-        return results
+    explanations: list[Explanation] | None

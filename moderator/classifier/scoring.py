@@ -1,52 +1,57 @@
-"""The one function that turns posts into verdicts."""
+"""The one function that turns posts into scores."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from moderator.arrays import Floats, Ints, run_starts
 from moderator.classifier.explain import Heat, explain_posts, put_first
 from moderator.classifier.formulas import Evidence
-from moderator.classifier.model import Model, Thresholds
-from moderator.classifier.results import Result, Scores
-from moderator.text.arrays import Floats, Ints, run_starts
-from moderator.text.clues import ClueReader, batches, character_clues, joined
+from moderator.classifier.model import Model
+from moderator.classifier.results import Explanation, Scores
+from moderator.clues.reader import ClueReader, batches, character_clues, joined
+from moderator.clues.term_search import AddedTerms
+from moderator.config import StopWordSettings
+from moderator.post import Post
 from moderator.text.passages import Passages
-from moderator.text.term_search import AddedTerms
 
 _HEAP_BYTES = 24_000_000
 _MOST_ALLOWED_FOR = 40  # passages; with no limit, enough padding would hide anything
 
 
 class Classifier:
-    """A model, with the user's thresholds and stop words."""
+    """A model, with the operator's stop words."""
 
-    def __init__(
-        self, model: Model, thresholds: Thresholds | None = None, add: Sequence[str] = (), exempt: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, model: Model, stop_words: StopWordSettings | None = None) -> None:
         self.model = model
-        self.thresholds = thresholds or model.thresholds
-        self._limits = np.array([self.thresholds.review, self.thresholds.harmful])
+        stop_words = stop_words or StopWordSettings()
         # Once glibc has seen a block this large freed, it stops returning each batch's arrays to the system.
         np.empty(_HEAP_BYTES, np.uint8)
-        self._reader = ClueReader(model.recipe.clues, model.lexicon.customised(exempt=exempt))
-        self._added = AddedTerms(add, model.lexicon.innocent, exempt) if add else None
+        self._reader = ClueReader(model.recipe.clues, model.lexicon.exempting(stop_words.exempt))
+        self._added = AddedTerms(stop_words, model.lexicon.innocent) if stop_words.add else None
 
-    def score(self, texts: Sequence[str], explain: bool = False) -> Scores:
+    def score(self, posts: Sequence[Post | str], explain: bool = False) -> Scores:
+        texts = [post if isinstance(post, str) else post.text for post in posts]
         score, graham, robinson = np.empty(len(texts)), np.empty(len(texts)), np.empty(len(texts))
         errors: dict[int, str] = {}
-        explanations: list[Result] = []
+        added: dict[int, set[str | None]] = {}
+        explanations: list[Explanation] = []
         for start, batch, too_long in batches(texts, self.model.recipe.clues):
             part = slice(start, start + len(batch))
             score[part], (graham[part], robinson[part]), unread, explained = self._score_batch(batch, explain)
             for position, message in (too_long | unread).items():
                 errors[start + position] = message
+            for position, hits in self._added.find(batch).items() if self._added else ():
+                added[start + position] = {hit.term.category for hit in hits}
+                if explain:
+                    put_first(explained[position], batch[position], [[hit.start, hit.end] for hit in hits])
             explanations += explained
-        verdict = self._limits.searchsorted(score, "right")
-        return Scores(verdict, score, graham, robinson, errors, explanations if explain else None)
+        no_categories = np.empty((len(texts), 0))
+        return Scores(score, graham, robinson, (), no_categories, added, errors, explanations if explain else None)
 
     def _score_batch(
         self, texts: list[str], explain: bool
-    ) -> tuple[Floats, tuple[Floats, Floats], dict[int, str], list[Result]]:
+    ) -> tuple[Floats, tuple[Floats, Floats], dict[int, str], list[Explanation]]:
         model = self.model
         passages = self._reader.passages(texts, keep_origin=explain)
         heat = Heat(passages) if explain else None
@@ -54,11 +59,6 @@ class Classifier:
         best, graham, robinson = deciding_passages(evidence, passages.post, model.recipe.length_allowance)
         score = model.decision.score(graham, robinson) * (np.bincount(passages.owner).take(best) > 1)
         explanations = explain_posts(texts, heat, best if model.recipe.clues.passage else None) if heat else []
-        for post, spans in self._added.find(texts).items() if self._added else ():
-            # The score rises with the verdict, for programs that read only the score.
-            own, score[post] = score[post], max(score[post], self.thresholds.review)
-            if explain:
-                put_first(explanations[post], texts[post], spans, own, score[post])
         return score, model.probabilities(graham, robinson), errors, explanations
 
     def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from moderator.text.arrays import Int32s, Ints
+from moderator.arrays import Int32s, Ints
 
 _LAST_KEY = np.iinfo(np.int64).max
 _FEW_KEYS = 600  # below this, the directory's extra steps cost more than they save

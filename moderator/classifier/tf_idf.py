@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from moderator.arrays import Floats, Ints
 from moderator.classifier.formulas import Evidence, totals_of
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Floats, Ints
-from moderator.text.clues import Clues
+from moderator.clues.reader import Clues
 
 Vectors = Any  # a SciPy csr_array, one row to a post. SciPy is imported late: other recipes start quicker without it
 _KERNEL_CELLS = 250_000  # worked out at once

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from moderator.classifier.results import Result, Scores
 from moderator.cli.terminal import highlighted, printable
 from moderator.files.rows import Rows
+from moderator.verdicts import Result, Verdicts
 
 _STYLES = {"ok": "green", "review": "yellow", "harmful": "bold red"}
 _SHOWN_CHARACTERS = 200
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     result: Result
 
 
-def as_entries(rows: Rows, scores: Scores) -> list[Entry]:
+def as_entries(rows: Rows, scores: Verdicts) -> list[Entry]:
     return [
         Entry(rows.source, "" if id_ is None else printable(str(id_)), text, result)
         for id_, text, result in zip(rows.ids, rows.texts, scores.results(), strict=True)

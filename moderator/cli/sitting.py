@@ -12,7 +12,7 @@ from rich.text import Text
 
 from moderator.api import Moderator
 from moderator.cli.terminal import highlighted, printable
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 from moderator.store import Batch, Store, StoredPost
 
 _LABEL_KEYS = {"1": Label.HARMFUL, "2": Label.HARMLESS, "3": Label.UNSURE}
@@ -44,7 +44,7 @@ class Sitting:
     def __init__(self, store: Store, moderator: Moderator, author: str | None) -> None:
         self._store, self._moderator = store, moderator
         self._console = Console(highlight=False, markup=False)
-        self.batch = Batch.start(Source.MODERATOR, author)
+        self.batch = Batch.start(LabelSource.MODERATOR, author)
         self._done: list[tuple[StoredPost, list[int]]] = []  # each post labelled or skipped, with its new entry
 
     @property

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from moderator.arrays import Flags
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.recipes import Recipe, load_recipe, overridden
-from moderator.classifier.scoring import Classifier
+from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
 from moderator.evaluation.outcomes import Labelled, Outcome, judge, pooled
-from moderator.text.arrays import Flags
-from moderator.text.clues import ClueSettings
+from moderator.judge import Judge
 from moderator.training.corpus import MIN_POSTS
 from moderator.training.train import train
 
@@ -48,7 +48,7 @@ class Comparison:
         model = train(self.posts.chosen(kept), recipe, counts=counts).model
         # Each model is charged for its counts, or the first recipe would seem the slowest.
         seconds = time.perf_counter() - started + sum(seconds for _, seconds in counted)
-        return replace(judge(recipe.name, Classifier(model), self.test or self.posts, held), train_seconds=seconds)
+        return replace(judge(recipe.name, Judge(model), self.test or self.posts, held), train_seconds=seconds)
 
     def _count(self, settings: ClueSettings, fold: int) -> tuple[Counts, float]:
         if (settings, fold) not in self._counts:

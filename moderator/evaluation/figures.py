@@ -13,11 +13,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from moderator.classifier.formulas import logit
-from moderator.classifier.results import VERDICTS
 from moderator.evaluation.outcomes import Outcome
 from moderator.evaluation.tanaka import LearningCurves
 from moderator.evaluation.tuning import OBJECTIVES, Swept, Tuned
 from moderator.training.metrics import Curve, calibration_bins
+from moderator.verdicts import VERDICTS
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _HARMFUL, _HARMLESS = "#d55e00", "#0072b2"

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.model import Thresholds
-from moderator.classifier.results import HARMFUL, REVIEW, VERDICTS
 from moderator.errors import ModeratorError
 from moderator.evaluation.outcomes import Outcome
-from moderator.text.arrays import Flags, Floats, Ints
 from moderator.training.metrics import Curve
+from moderator.verdicts import HARMFUL, REVIEW, VERDICTS
 
 MEASURES = {
     "precision": "Precision",

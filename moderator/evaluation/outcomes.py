@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.decisions import Decision
 from moderator.classifier.model import Thresholds
-from moderator.classifier.results import HARMFUL, OK, Result
-from moderator.classifier.scoring import Classifier
 from moderator.errors import ModeratorError
+from moderator.judge import Judge
 from moderator.post import Example
-from moderator.text.arrays import Flags, Floats, Ints
 from moderator.training.corpus import Corpus, assign_folds
+from moderator.verdicts import HARMFUL, OK, Result
 
 MISTAKES_KEPT = 10  # of each kind
 
@@ -70,7 +70,7 @@ class Outcome:
     train_seconds: float | None = None
 
 
-def judge(name: str, classifier: Classifier, posts: Labelled, among: Flags | None = None) -> Outcome:
+def judge(name: str, classifier: Judge, posts: Labelled, among: Flags | None = None) -> Outcome:
     """Score the posts, or those `among` them, less any that the model was trained on."""
     corpus, model = posts.corpus, classifier.model
     among = np.ones(len(corpus), bool) if among is None else among
@@ -78,7 +78,7 @@ def judge(name: str, classifier: Classifier, posts: Labelled, among: Flags | Non
     rows = (among & posts.judged & ~seen).nonzero()[0]
     texts, harmful = [corpus.texts[row] for row in rows.tolist()], corpus.harmful[rows]
     started = time.perf_counter()
-    scores = classifier.score(texts)
+    scores = classifier.decide(texts)
     seconds = time.perf_counter() - started
 
     read = np.ones(len(rows), bool)
@@ -92,7 +92,7 @@ def judge(name: str, classifier: Classifier, posts: Labelled, among: Flags | Non
     wrong = (read & (scores.verdict != np.where(harmful, HARMFUL, OK))).nonzero()[0]
     wrong = wrong[np.unique(corpus.hashes[rows[wrong]], return_index=True)[1]]
     worst = wrong[_worst(scores.score[wrong], harmful[wrong])].tolist()
-    explained = classifier.score([texts[post] for post in worst], explain=True).results()
+    explained = classifier.decide([texts[post] for post in worst], explain=True).results()
     has_two_features = model.recipe.decision == "svm" and model.recipe.probability != "tf-idf"
     return Outcome(
         name,

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, Int32s, Ints
 from moderator.classifier.counted import ClassScores, count_classes
 from moderator.classifier.counts import Holdings
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
+from moderator.clues.reader import ClueSettings, joined
 from moderator.evaluation.outcomes import Labelled
-from moderator.text.arrays import Flags, Floats, Int32s, Ints
-from moderator.text.clues import ClueSettings, joined
 from moderator.training.counted import post_clues
 
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags
 from moderator.classifier.chi2 import chi2, chi2_selected
 from moderator.classifier.decisions import SingleDecision
 from moderator.classifier.recipes import Recipe, load_recipe
+from moderator.clues.reader import ClueSettings, reader_for
 from moderator.evaluation.splits import ReadPosts, Split
-from moderator.text.arrays import Flags
-from moderator.text.clues import ClueSettings, reader_for
 from moderator.training.metrics import Curve
 
 _SMALLEST_TRAINING = 50

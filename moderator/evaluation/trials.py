@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from moderator.arrays import Flags, Floats
 from moderator.classifier.counts import count_posts
 from moderator.classifier.formulas import logit, sigmoid
 from moderator.classifier.recipes import Recipe, overridden
 from moderator.evaluation.outcomes import Labelled
 from moderator.evaluation.splits import ReadPosts
-from moderator.text.arrays import Flags, Floats
 from moderator.training.counted import cross_fitted_margins
 from moderator.training.svm import fit_grid, svm_sample
 from moderator.training.tf_idf import WordSample

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from moderator.files.columns import GROUP
 from moderator.files.reading import read_rows
 from moderator.files.rows import ReadOptions
-from moderator.post import MAX_POST_BYTES, Example, Label, Source
+from moderator.post import MAX_POST_BYTES, Example, Label, LabelSource
 
-_AUTOMATIC = [source.value for source in Source if not source.is_human]
+_AUTOMATIC = [source.value for source in LabelSource if not source.is_human]
 
 
 class LabelledPosts(NamedTuple):

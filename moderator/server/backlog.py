@@ -6,7 +6,7 @@ import time
 from functools import cache
 
 from moderator.errors import ModeratorError
-from moderator.jobs.stored import score_stored
+from moderator.moderation.stored import score_stored
 from moderator.server.steady import steady
 from moderator.server.worker import Worker
 from moderator.store import Store
@@ -20,11 +20,11 @@ _SECONDS_BETWEEN_SWEEPS = 60.0  # only a pass over every post finds the edited o
 class _Sweeper:
     def __init__(self, db: str | None) -> None:
         self._store, self._moderator = Store.open(db), steady(None)
-        self._classifier, self._model_id = self._moderator.classifier, self._moderator.model_id
+        self._classifier, self._model_id = self._moderator.judge, self._moderator.model_id
         self._reached, self._next_sweep = 0, 0.0
 
     def look(self) -> None:
-        posts, classifier, model_id = self._store.posts, self._moderator.classifier, self._moderator.model_id
+        posts, classifier, model_id = self._store.posts, self._moderator.judge, self._moderator.model_id
         newest = max((post.number for post in posts.recent(1)), default=0)
         changed = classifier is not self._classifier
         arrived = posts.where("p.number > ? AND s.post IS NULL LIMIT 1", [self._reached])

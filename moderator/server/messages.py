@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from moderator.classifier.results import Result
+from moderator.verdicts import Result
 
 MAX_BATCH = 10_000
 Id = str | int

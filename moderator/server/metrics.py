@@ -6,8 +6,8 @@ from functools import cache
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, Info, generate_latest
 
-from moderator.classifier.results import VERDICTS, Result
 from moderator.server.steady import steady
+from moderator.verdicts import VERDICTS, Result
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
 _BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10

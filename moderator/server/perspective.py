@@ -9,7 +9,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec import field
 
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 from moderator.server.metrics import count_results
 from moderator.server.perspective_errors import invalid, unsupported
 from moderator.server.services import services
@@ -185,7 +185,7 @@ def _suggested_label(suggested: _Suggested, text: str) -> Label:
 def _keep(store: Store, site: str, post: Post, label: Label) -> None:
     # As an imported label it gives way to a moderator's: Coral reports a rejection for any reason as toxic.
     numbers = save_posts(store, site, [post]).values()
-    store.labels.give(todays_batch(Source.IMPORT, "perspective"), dict.fromkeys(numbers, label))
+    store.labels.give(todays_batch(LabelSource.IMPORT, "perspective"), dict.fromkeys(numbers, label))
 
 
 @router.post("/v1alpha1/comments:suggestscore")

@@ -9,16 +9,16 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from xxhash import xxh3_64_hexdigest
 
-from moderator.classifier.results import Result
-from moderator.jobs.runs import recent_runs
-from moderator.jobs.shelf import kept_models
-from moderator.post import Label, Source
+from moderator.nightly.registry import kept_models
+from moderator.nightly.runs import recent_runs
+from moderator.post import Label, LabelSource
 from moderator.server.services import services
 from moderator.server.steady import steady
 from moderator.server.storage import todays_batch
 from moderator.server.wire import Refusal, read, reply
 from moderator.store import Store, StoredPost
 from moderator.store.reviewing import latest_entry
+from moderator.verdicts import Result
 
 router = APIRouter(prefix="/review", include_in_schema=False)
 
@@ -120,7 +120,7 @@ def _judge(store: Store, judgement: _Judgement) -> int | None:
         raise Refusal(410, "the post has been deleted")
     if _digest(post.text) != judgement.digest:
         raise Refusal(409, "the post has been edited since it was shown")
-    given = store.labels.give(todays_batch(Source.MODERATOR, judgement.author), {post.number: judgement.label})
+    given = store.labels.give(todays_batch(LabelSource.MODERATOR, judgement.author), {post.number: judgement.label})
     if not given and judgement.resent:  # it was saved, but the reply was lost; the page still needs it to undo
         return latest_entry(store.db, post.number, judgement.author)
     return given.get(post.number)
@@ -149,5 +149,5 @@ async def try_text(request: Request) -> Response:
 async def models() -> Response:
     moderator = steady(None)
     kept, runs = await asyncio.to_thread(lambda: (kept_models(), recent_runs(_RUNS)))
-    current = {"id": moderator.model_id, "thresholds": moderator.classifier.thresholds, "fault": moderator.fault}
+    current = {"id": moderator.model_id, "thresholds": moderator.judge.thresholds, "fault": moderator.fault}
     return reply({"current": current, "models": kept, "runs": runs})

@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from moderator.classifier.results import Result
 from moderator.errors import ModeratorError
 from moderator.server.steady import steady
 from moderator.server.worker import Worker
+from moderator.verdicts import Result
 
 # Costs are in characters, each of which takes about a microsecond.
 _SHORT, _MIDDLING = 300, 8_000

@@ -6,8 +6,9 @@ import time
 from functools import cache
 from pathlib import Path
 
-from moderator.api import Moderator, _Loaded
+from moderator.api import Moderator
 from moderator.errors import ModeratorError
+from moderator.judge import Judge
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,12 @@ class SteadyModerator(Moderator):
     fault: str | None = None
     _next_try = 0.0
 
-    def _current(self) -> _Loaded:
-        if self._loaded is None:
-            return super()._current()
+    @property
+    def judge(self) -> Judge:
         if time.monotonic() >= self._next_try:
-            before = self._loaded.model_id
+            before = self._judge.model_id
             try:
-                after = super()._current().model_id
+                after = super().judge.model_id
             except (ModeratorError, OSError, UnicodeError) as error:
                 if str(error) != self.fault:
                     _say(f"{error}; still answering with the earlier model and settings")
@@ -35,7 +35,7 @@ class SteadyModerator(Moderator):
                 if self.fault or after != before:
                     _say(f"now answering with model {after}")
                 self.fault = None
-        return self._loaded
+        return self._judge
 
 
 def _say(message: str) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import TypeVar, TypeVarTuple
 
 from moderator.errors import ModeratorError
-from moderator.post import Source
+from moderator.post import LabelSource
 from moderator.server.wire import Refusal
 from moderator.store import Batch, Post, Store
 from moderator.store.records import encode_name
@@ -62,13 +62,13 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
-def todays_batch(source: Source, author: str) -> Batch:
+def todays_batch(source: LabelSource, author: str) -> Batch:
     """An author's labels of one day can be withdrawn together."""
     return _batch(source, checked_name(author, "an author"), date.today())
 
 
 @lru_cache(maxsize=1000)
-def _batch(source: Source, author: str, _day: date) -> Batch:
+def _batch(source: LabelSource, author: str, _day: date) -> Batch:
     return Batch.start(source, author)
 
 

@@ -1,10 +1,8 @@
 """Our own API."""
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from moderator.classifier.results import VERDICTS, Result, Scores
-from moderator.post import MAX_POST_BYTES, Label, Source
+from moderator.post import MAX_POST_BYTES, Label, LabelSource
 from moderator.server import metrics
 from moderator.server.messages import (
     MAX_BATCH,
@@ -24,6 +22,7 @@ from moderator.server.storage import checked_name, save_posts, todays_batch
 from moderator.server.wire import Refusal, read, reply
 from moderator.store import Batch, Post, Store
 from moderator.store.records import encode
+from moderator.verdicts import VERDICTS, Result
 
 router = APIRouter()
 
@@ -52,9 +51,7 @@ def _queue(store: Store, site: str, posts: list[PostToScore], results: list[Resu
     incoming = [Post(str(post.id), post.text, post.link) for post in posts]
     numbers = save_posts(store, site, [post for post in incoming if not post.fault()])
     kept = [(post, result) for post, result in zip(incoming, results, strict=True) if post.id in numbers]
-    score = np.array([result.get("score", 0.5) for _, result in kept])
-    verdict = np.array([VERDICTS.index(result.get("verdict", "review")) for _, result in kept], np.int64)
-    scores = Scores(verdict, score, score, score, {})  # the store keeps only the verdict and the score
+    scores = [(result.get("score", 0.5), VERDICTS.index(result.get("verdict", "review"))) for _, result in kept]
     store.queue.save_scores(model_id, [(numbers[post.id], post.text) for post, _ in kept], scores, numbers.values())
     return [post.id in numbers for post in incoming]
 
@@ -113,7 +110,7 @@ async def label(request: Request) -> Response:
     """Give a moderator's label to one post or a batch: to all of them, or to none."""
     asked = await read(request, LabelRequest)
     site = None if asked.site is None else checked_name(asked.site, "a site")
-    batch = todays_batch(Source.MODERATOR, asked.author)
+    batch = todays_batch(LabelSource.MODERATOR, asked.author)
     return reply(Labelled(await services(request).storage.write(_give, site, _labels_of(asked), batch)))
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
 from moderator.errors import ModeratorError
+from moderator.parallel.workers import process_pool
 from moderator.server.steady import steady
-from moderator.workers import process_pool
 
 log = logging.getLogger(__name__)
 

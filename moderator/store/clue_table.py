@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from moderator.arrays import Int32s, Ints
 from moderator.errors import ModeratorError
 from moderator.store.database import Database
-from moderator.text.arrays import Int32s, Ints
 
 _NUMBERS = "harmful", "harmless", "unsure"
 _ROWS_PER_STATEMENT = 5000  # SQLite takes 32,766 values at most

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 from moderator.store import Batch, Store
 from moderator.store.database import chunks
 from moderator.store.records import SOURCES, encode
@@ -32,7 +32,9 @@ def relabel_board(
     standing = "SELECT number FROM moderator_labels WHERE source = ? AND withdrawn IS NULL AND post IN (...)"
     for chunk in chunks(posts, _POSTS_AT_ONCE):
         with store.db.transaction():
-            store.labels.withdraw(entry for (entry,) in store.db.among(standing, chunk, [SOURCES.index(Source.BOARD)]))
+            store.labels.withdraw(
+                entry for (entry,) in store.db.among(standing, chunk, [SOURCES.index(LabelSource.BOARD)])
+            )
             if label:
                 store.labels.give(batch, dict.fromkeys(chunk, label))
     return len(posts)

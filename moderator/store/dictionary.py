@@ -12,14 +12,14 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from moderator.arrays import Ints
 from moderator.classifier.counts import Counts, add_counts, count_posts
+from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
 from moderator.post import Label
 from moderator.store import clue_table
 from moderator.store.database import Database, chunks
 from moderator.store.records import LABELS, SOURCES, CountedPost
-from moderator.text.arrays import Ints
-from moderator.text.clues import ClueSettings
 
 Counter = Callable[[Sequence[str], Sequence[Label], ClueSettings], Counts]
 Report = Callable[[str], None]

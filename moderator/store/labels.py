@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 from moderator.store.database import Database, Row, chunks
 from moderator.store.records import (
     FIRST_HUMAN_SOURCE,
@@ -69,7 +69,11 @@ class Labels:
             for post, label in labels.items():
                 if post in latest:
                     then, code, by, unedited = latest[post]
-                    if code == LABEL_CODES[label] and unedited and (by == author or batch.source != Source.MODERATOR):
+                    if (
+                        code == LABEL_CODES[label]
+                        and unedited
+                        and (by == author or batch.source != LabelSource.MODERATOR)
+                    ):
                         continue
                     times[post] = max(time, round(then + _TICK, 6))  # another machine's clock may be ahead of ours
                 elif post in present:
@@ -151,7 +155,7 @@ class Labels:
         site: str | None = None,
         since: float | None = None,
         batch: str | None = None,
-        source: Source | None = None,
+        source: LabelSource | None = None,
     ) -> dict[int, int]:
         """The entries that meet every condition given and are not withdrawn, each with its post."""
         conditions = {

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from moderator.classifier.results import VERDICTS
 from moderator.errors import ModeratorError
-from moderator.post import Source
+from moderator.post import LabelSource
 from moderator.store.database import Database, Row
 from moderator.store.labels import Labels, erase_posts
 from moderator.store.records import LABELS, SOURCES, Batch, Post, StoredPost, encode, encode_name, now
 from moderator.store.schema import take_numbers
+from moderator.verdicts import VERDICTS
 
 POST_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.deleted,
     l.label, l.source, l.author, l.time, l.text IS NOT NULL, s.score, s.verdict, s.model"""
@@ -75,7 +75,7 @@ class Posts:
                 saved.refused[post.id] = fault
             else:
                 incoming[encode(post.id)] = post
-        batch = batch or Batch.start(Source.BOARD, site)
+        batch = batch or Batch.start(LabelSource.BOARD, site)
         with self._db.transaction():
             held = self._held(name, incoming, "number, text, link, time, deleted")
             self._add(name, {id: post for id, post in incoming.items() if id not in held}, batch, saved)
@@ -124,7 +124,7 @@ class Posts:
                 "UPDATE moderator_labels SET text = (SELECT p.text FROM moderator_posts p WHERE p.number = post)"
                 " WHERE source <> ? AND text IS NULL AND post IN (...)",
                 edited,
-                [SOURCES.index(Source.BOARD)],
+                [SOURCES.index(LabelSource.BOARD)],
             )
         db.run_many("UPDATE moderator_labels SET text = NULL WHERE post = ? AND text = ?", list(edited.items()))
         db.run_many("UPDATE moderator_posts SET text = ?, link = ?, time = ?, deleted = ? WHERE number = ?", rows)

@@ -4,12 +4,12 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
-from moderator.classifier.results import HARMFUL, OK, REVIEW, Scores
-from moderator.post import Source
+from moderator.post import LabelSource
 from moderator.store.database import Database
 from moderator.store.labels import MARK_JUDGED
 from moderator.store.posts import POST_COLUMNS, Posts, stored_post
 from moderator.store.records import SOURCES, StoredPost, encode
+from moderator.verdicts import HARMFUL, OK, REVIEW, Verdicts
 
 _SCORED = f"""SELECT s.usefulness, {POST_COLUMNS} FROM moderator_scores s
     JOIN moderator_posts p ON p.number = s.post LEFT JOIN moderator_labels l ON l.number = p.entry"""
@@ -33,22 +33,31 @@ def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
     return shared >= 0.6 * (len(one) + len(other) - shared)
 
 
+def outcomes(verdicts: Verdicts) -> list[tuple[float, int]]:
+    """Each post's score and verdict. One that could not be scored goes to review."""
+    results = list(zip(verdicts.score.tolist(), verdicts.verdict.tolist(), strict=True))
+    for position in verdicts.errors:
+        results[position] = 0.5, REVIEW
+    return results
+
+
 class Queue:
     def __init__(self, db: Database, posts: Posts) -> None:
         self._db = db
         self._posts = posts
 
     def save_scores(
-        self, model_id: str, posts: Sequence[tuple[int, str]], scores: Scores, sampled: Collection[int] = ()
+        self,
+        model_id: str,
+        posts: Sequence[tuple[int, str]],
+        results: Sequence[tuple[float, int]],
+        sampled: Collection[int] = (),
     ) -> None:
         """Keep the scores of (number, text) pairs. The numbers in `sampled` are queued whatever their verdict.
 
-        A post that was edited or removed meanwhile is passed over. One that could not be scored goes to review.
+        A post that was edited or removed meanwhile is passed over.
         """
         db, model, numbers = self._db, encode(model_id), [number for number, _ in posts]
-        results = list(zip(scores.score.tolist(), scores.verdict.tolist(), strict=True))
-        for position in scores.errors:
-            results[position] = 0.5, REVIEW
         with db.transaction():
             texts: dict[int, bytes] = dict(
                 db.among("SELECT number, text FROM moderator_posts WHERE number IN (...)", numbers)
@@ -72,7 +81,7 @@ class Queue:
         sample. Near-copies of each other, or of a post just labelled, come last.
         """
         with self._db.snapshot():
-            recent = [post for post in self.labelled(_REMEMBERED) if post.source == Source.MODERATOR]
+            recent = [post for post in self.labelled(_REMEMBERED) if post.source == LabelSource.MODERATOR]
             seen = [_outline(post.text) for post in recent if not post.edited]
             copies: list[StoredPost] = []
             floor = _TIER[HARMFUL if flagged_only else OK]
@@ -99,7 +108,7 @@ class Queue:
             f"{_SCORED} WHERE s.judged = 0 AND s.sampled = ? AND s.usefulness BETWEEN ? AND ?"
             " AND (s.usefulness < ? OR s.post < ?) AND (l.source IS NULL OR l.source <> ? OR l.text IS NOT NULL)"
             f" ORDER BY s.usefulness DESC, s.post DESC LIMIT {_PAGE}",
-            [int(sampled), floor, ceiling, ceiling, last, SOURCES.index(Source.STOP_WORD)],
+            [int(sampled), floor, ceiling, ceiling, last, SOURCES.index(LabelSource.STOP_WORD)],
         ):
             ceiling, last = rows[-1][:2]
             known, passed_over = len(seen), len(copies)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import msgspec
 
 from moderator.errors import ModeratorError
-from moderator.post import MAX_POST_BYTES, Label, Source
+from moderator.post import MAX_POST_BYTES, Label, LabelSource
 
 MAX_NAME_BYTES = 255
 MAX_ID_BYTES = 2048
 
 # A label, source or verdict is stored as its position here.
 LABELS = (Label.HARMFUL, Label.HARMLESS, Label.UNSURE)
-SOURCES = (Source.BOARD, Source.STOP_WORD, Source.IMPORT, Source.MODERATOR)
+SOURCES = (LabelSource.BOARD, LabelSource.STOP_WORD, LabelSource.IMPORT, LabelSource.MODERATOR)
 LABEL_CODES: dict[Label | None, int | None] = {None: None} | {label: code for code, label in enumerate(LABELS)}
-FIRST_HUMAN_SOURCE = SOURCES.index(Source.IMPORT)
+FIRST_HUMAN_SOURCE = SOURCES.index(LabelSource.IMPORT)
 
 
 def now() -> float:
@@ -61,7 +61,7 @@ class StoredPost(NamedTuple):
     time: float | None
     deleted: bool  # by its forum
     label: Label | None
-    source: Source | None
+    source: LabelSource | None
     author: str | None
     labelled_at: float | None
     edited: bool  # since it was labelled
@@ -73,12 +73,12 @@ class StoredPost(NamedTuple):
 class Batch(NamedTuple):
     """The labels of one import, crawl or sitting, which can be withdrawn together."""
 
-    source: Source
+    source: LabelSource
     author: str
     name: str
 
     @classmethod
-    def start(cls, source: Source, author: str | None = None) -> "Batch":
+    def start(cls, source: LabelSource, author: str | None = None) -> "Batch":
         """The author is by default whoever is logged in."""
         try:
             author = getpass.getuser() if author is None else author
@@ -92,7 +92,7 @@ class Entry(NamedTuple):
     """One line in the history of a post's labels."""
 
     label: Label | None
-    source: Source
+    source: LabelSource
     author: str
     time: float
     batch: str
@@ -107,7 +107,7 @@ class CountedPost(NamedTuple):
     id: str
     text: str
     label: Label
-    source: Source
+    source: LabelSource
     author: str
     time: float
     batch: str

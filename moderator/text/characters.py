@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from moderator.text.arrays import Codes
+from moderator.arrays import Codes
 
 END = 0  # follows each passage
 GAP = ord(" ")

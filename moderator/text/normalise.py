@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from moderator.text.arrays import Codes, Flags, ranges, run_starts, to_codes
+from moderator.arrays import Codes, Flags, ranges, run_starts, to_codes
 from moderator.text.characters import END, CharacterTable
 from moderator.text.passages import Passages
 

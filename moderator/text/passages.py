@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from moderator.text.arrays import Codes, Flags, Ints, ranges, to_text
+from moderator.arrays import Codes, Flags, Ints, ranges, to_text
 from moderator.text.characters import END, letters
 
 # A line or a sentence. One of under four characters runs on, so that a word written down the page stays whole.

@@ -11,7 +11,7 @@ import numpy as np
 import unidic_lite
 from xxhash import xxh3_64_intdigest
 
-from moderator.text.arrays import Flags, Ints
+from moderator.arrays import Flags, Ints
 from moderator.text.characters import END
 from moderator.text.passages import Passages
 

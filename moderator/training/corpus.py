@@ -8,10 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from xxhash import xxh3_64_intdigest
 
+from moderator.arrays import Flags, Floats, Ints, run_starts
 from moderator.classifier.counts import LABEL_ROW, label_rows
+from moderator.clues.reader import ClueSettings, batches
 from moderator.post import Example, Label
-from moderator.text.arrays import Flags, Floats, Ints, run_starts
-from moderator.text.clues import ClueSettings, batches
 from moderator.text.normalise import normalised
 
 FOLDS = 5
@@ -26,7 +26,7 @@ class Corpus:
     folds: Ints
     representative: Flags
     weights: Floats
-    leans: Floats
+    logit_offsets: Floats
     given_at: Ints  # each post's position among the examples as they were given
 
     @classmethod
@@ -35,12 +35,19 @@ class Corpus:
         rows = label_rows([example.label for example in examples])
         representative = np.array([example.representative for example in examples], bool)
         weights = np.array([example.weight for example in examples], float)
-        leans = np.array([example.lean for example in examples], float)
+        logit_offsets = np.array([example.logit_offset for example in examples], float)
         folds = assign_folds(hashes, [example.group for example in examples], rows)
-        order = np.lexsort((leans, weights, representative, rows, hashes))
+        order = np.lexsort((logit_offsets, weights, representative, rows, hashes))
         texts = [examples[position].text for position in order.tolist()]
         return cls(
-            texts, rows[order], hashes[order], folds[order], representative[order], weights[order], leans[order], order
+            texts,
+            rows[order],
+            hashes[order],
+            folds[order],
+            representative[order],
+            weights[order],
+            logit_offsets[order],
+            order,
         )
 
     def __len__(self) -> int:

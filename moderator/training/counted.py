@@ -5,18 +5,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.counted import ClassScores, CountedScorer
 from moderator.classifier.counts import Counts, count_posts
 from moderator.classifier.decisions import Decision, SingleDecision, SvmDecision
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe, Svm
+from moderator.clues.reader import Clues, ClueSettings, batches, reader_for
+from moderator.parallel.workers import usable_cores
 from moderator.post import Label
-from moderator.text.arrays import Flags, Floats, Ints
-from moderator.text.clues import Clues, ClueSettings, batches, reader_for
 from moderator.training.corpus import Corpus
 from moderator.training.svm import choose_thresholds, fit_sigmoid, fit_svm, svm_sample
-from moderator.workers import usable_cores
 
 
 def train_counted(

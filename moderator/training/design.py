@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags, Int32s, Ints, sorted_pairs
 from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_counts
 from moderator.classifier.table import KeyTable
-from moderator.text.arrays import Flags, Int32s, Ints, sorted_pairs
-from moderator.text.clues import ClueSettings, Kind, batches, reader_for
-from moderator.text.hit_clues import HIT, LOW_BITS
-from moderator.text.lexicon import Lexicon
+from moderator.clues.hit_clues import HIT, LOW_BITS
+from moderator.clues.lexicon import Lexicon
+from moderator.clues.reader import ClueSettings, Kind, batches, reader_for
+from moderator.parallel.workers import ordered_map, workers_for
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.matrix import Entries, Matrix
-from moderator.workers import ordered_map, workers_for
 
 
 @dataclass(frozen=True)

@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, run_starts
 from moderator.classifier.counts import Counts
 from moderator.classifier.decisions import Decision
 from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import Evidence, sigmoid
 from moderator.classifier.model import Model, Screen, Thresholds
 from moderator.classifier.recipes import Recipe
-from moderator.classifier.results import REVIEW
 from moderator.classifier.scoring import Classifier, deciding_passages
-from moderator.text.arrays import Flags, Floats, run_starts
-from moderator.text.clues import is_run
-from moderator.text.lexicon import Lexicon
+from moderator.clues.lexicon import Lexicon
+from moderator.clues.reader import is_run
+from moderator.judge import Judge
 from moderator.training.corpus import Corpus
 from moderator.training.design import Design, read_design
 from moderator.training.metrics import average_precision
 from moderator.training.svm import cautious_thresholds, fit_grid
 from moderator.training.weights import Targets, WeightFit
+from moderator.verdicts import REVIEW
 
 LABELS_TO_RECALIBRATE = 50  # of each kind, that the prior has not seen
 MAX_ORDINARY_RATE = 0.2  # labels with more harm than this were picked, not sampled from a forum's traffic
@@ -51,7 +52,7 @@ def train_fitted(
     progress("Fitting the clues' weights")
     values = np.array([1, 0, recipe.fit.unsure])[corpus.rows]
     weights = corpus.weights * np.array([1, 1, _UNSURE_WEIGHT])[corpus.rows]
-    targets = Targets(design.post, values, weights, corpus.folds, corpus.leans)
+    targets = Targets(design.post, values, weights, corpus.folds, corpus.logit_offsets)
     scorer, evidence = WeightFit(design, corpus, targets, recipe, prior_scorer, bool(kept)).run()
 
     def post_scores(evidence: Evidence) -> tuple[Floats, Floats]:
@@ -92,7 +93,7 @@ def _can_recalibrate(corpus: Corpus, judged: Flags, prior: Model) -> bool:
         return False
     # Labels with no close call do not show where the line lies: one fitted to them can miss most ordinary abuse.
     sample = (judged & corpus.harmless & run_starts(corpus.hashes)).nonzero()[0][:_SAMPLED_FOR_CLOSE_CALLS]
-    verdicts = Classifier(prior).score([corpus.texts[post] for post in sample.tolist()]).verdict
+    verdicts = Judge(prior).decide([corpus.texts[post] for post in sample.tolist()]).verdict
     return int(np.count_nonzero(verdicts == REVIEW)) >= _CLOSE_CALLS
 
 

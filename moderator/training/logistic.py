@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from moderator.text.arrays import Float32s, Floats, Ints, run_starts
+from moderator.arrays import Float32s, Floats, Ints, run_starts
 from moderator.training.matrix import Matrix
 
 _MEMORY = 8

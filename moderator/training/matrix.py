@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from moderator.text.arrays import Flags, Float32s, Int32s, Ints
+from moderator.arrays import Flags, Float32s, Int32s, Ints
 
 _COMMON_CLUES = 2**17  # a value for each fits the second-level cache
 _PASSAGES_AT_ONCE = 20_000

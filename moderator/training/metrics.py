@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.text.arrays import Flags, Floats, Ints
+from moderator.arrays import Flags, Floats, Ints
 
 
 class Curve(NamedTuple):

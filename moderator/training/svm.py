@@ -7,12 +7,12 @@ from libsvm.svmutil import svm_train
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.decisions import GridDecision, SupportVectors
 from moderator.classifier.formulas import logit
 from moderator.classifier.model import Thresholds
 from moderator.classifier.recipes import Svm
 from moderator.errors import ModeratorError
-from moderator.text.arrays import Flags, Floats, Ints
 from moderator.training.metrics import Curve
 
 MAX_SVM_ROWS = 16_000  # LIBSVM's time grows with the square of this

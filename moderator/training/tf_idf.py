@@ -7,6 +7,7 @@ import numpy as np
 from libsvm.svmutil import svm_train
 from scipy.sparse import csr_matrix
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.counts import Holdings
 from moderator.classifier.decisions import SingleDecision
 from moderator.classifier.formulas import sigmoid
@@ -14,9 +15,8 @@ from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe, Svm
 from moderator.classifier.table import KeyTable
 from moderator.classifier.tf_idf import TfIdfScorer, Vectors, Vocabulary
+from moderator.clues.reader import NO_CLUE, joined
 from moderator.errors import ModeratorError
-from moderator.text.arrays import Flags, Floats, Ints
-from moderator.text.clues import NO_CLUE, joined
 from moderator.training.corpus import Corpus
 from moderator.training.counted import post_clues
 from moderator.training.svm import choose_thresholds, fit_sigmoid, svm_sample

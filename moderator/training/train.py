@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Floats
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
@@ -13,7 +14,6 @@ from moderator.classifier.scoring import Classifier
 from moderator.errors import ModeratorError
 from moderator.post import Example, Label
 from moderator.resources import BUNDLED_MODEL
-from moderator.text.arrays import Floats
 from moderator.training.corpus import FOLDS, MIN_POSTS, Corpus, text_hashes
 from moderator.training.counted import train_counted
 from moderator.training.fitted import MAX_ORDINARY_RATE, train_fitted

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from moderator.arrays import Flags, Floats, Ints
 from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import Evidence, logit, sigmoid
 from moderator.classifier.recipes import Recipe
-from moderator.text.arrays import Flags, Floats, Ints
-from moderator.text.hit_clues import CONTEXT, LOW_BITS
+from moderator.clues.hit_clues import CONTEXT, LOW_BITS
+from moderator.parallel.workers import usable_cores
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.design import Design, worth_a_weight
 from moderator.training.logistic import Problem, fit_logistic
-from moderator.workers import usable_cores
 
 _PRIOR_POSTS = 20  # how many posts' worth of trust a prior's counted log-odds get
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
@@ -30,7 +30,7 @@ class Targets(NamedTuple):
     values: Floats
     weights: Floats
     folds: Ints
-    leans: Floats
+    logit_offsets: Floats
 
 
 class _Weights(NamedTuple):
@@ -72,7 +72,7 @@ class WeightFit:
     @cached_property
     def _offsets(self) -> Floats:
         prior, targets = self._prior_columns, self.targets
-        offsets: Floats = prior.intercept + targets.leans[targets.unit]
+        offsets: Floats = prior.intercept + targets.logit_offsets[targets.unit]
         if self.prior:
             offsets += self.design.matrix.passage_sums(prior.fitted.astype(np.float32))
         return offsets

@@ -4,13 +4,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moderator import workers
 from moderator.classifier import counts as counting
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.recipes import load_recipe
-from moderator.jobs import counting as jobs_counting
+from moderator.clues import reader as clues
+from moderator.parallel import counting as jobs_counting
+from moderator.parallel import workers
 from moderator.post import Label
-from moderator.text import clues
 from tests.posts import corpus
 
 SETTINGS = load_recipe("default").clues

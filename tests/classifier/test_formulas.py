@@ -10,8 +10,8 @@ from moderator.classifier.counted import CountedScorer
 from moderator.classifier.counts import count_posts
 from moderator.classifier.recipes import Graham, Robinson, load_recipe
 from moderator.classifier.table import KeyTable
+from moderator.clues.reader import Clues, clue_key, reader_for
 from moderator.post import Label
-from moderator.text.clues import Clues, clue_key, reader_for
 
 PAPER = load_recipe("paper")
 

@@ -6,9 +6,9 @@ import pytest
 
 from moderator import Moderator, ModeratorError
 from moderator.classifier.model_file import FORMAT_VERSION, MAGIC, load_model, save_model
+from moderator.clues.lexicon import Lexicon
 from moderator.resources import BUNDLED_MODEL
 from moderator.text import normalise
-from moderator.text.lexicon import Lexicon
 
 
 def test_a_model_is_saved_as_it_was_loaded(tmp_path):
@@ -50,4 +50,5 @@ def test_a_model_of_format_1_scores_as_it_did_when_written(recipe):
     folder = Path(__file__).parent / "format_1"
     moderator = Moderator.load(folder / f"{recipe}.model")
     for post, result in json.loads((folder / "results.json").read_text("utf-8"))[recipe].items():
-        assert moderator.score(post) == pytest.approx(result)
+        now = moderator.score(post)
+        assert {field: now[field] for field in result} == pytest.approx(result)

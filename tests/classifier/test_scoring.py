@@ -10,8 +10,8 @@ from moderator import Moderator, ModeratorError
 from moderator.classifier.formulas import logit
 from moderator.classifier.model_file import load_model, save_model
 from moderator.classifier.recipes import load_recipe
-from moderator.classifier.scoring import Classifier
 from moderator.config import current_model_pointer
+from moderator.judge import Judge
 from moderator.resources import BUNDLED_MODEL
 from moderator.training.train import train
 from tests.posts import corpus, sentences
@@ -38,15 +38,15 @@ posts = st.lists(st.sampled_from(PIECES), max_size=30).map("".join) | st.text(ma
 
 @cache
 def classifier(name):
-    return Classifier(load_model(BUNDLED_MODEL)[0] if name == "bundled" else train(corpus(), load_recipe(name)).model)
+    return Judge(load_model(BUNDLED_MODEL)[0] if name == "bundled" else train(corpus(), load_recipe(name)).model)
 
 
 @pytest.mark.parametrize("name", ["bundled", "paper"])
 @given(st.lists(posts, max_size=8))
 def test_a_posts_result_depends_on_neither_its_batch_nor_explaining(name, batch):
-    explained = classifier(name).score(batch, explain=True).results()
-    assert explained == [classifier(name).score([post], explain=True).results()[0] for post in batch]
-    plain = classifier(name).score(batch).results()
+    explained = classifier(name).decide(batch, explain=True).results()
+    assert explained == [classifier(name).decide([post], explain=True).results()[0] for post in batch]
+    plain = classifier(name).decide(batch).results()
     assert all(result.items() <= full.items() for result, full in zip(plain, explained, strict=True))
     for post, result in zip(batch, explained, strict=True):
         assert all(0 <= result[key] <= 1 for key in ("score", "graham", "robinson"))
@@ -56,8 +56,8 @@ def test_a_posts_result_depends_on_neither_its_batch_nor_explaining(name, batch)
 @pytest.mark.parametrize("name", ["bundled", "paper"])
 def test_a_large_batch_gives_the_same_numbers_as_single_posts(name):
     texts = sentences("harmful") + sentences("harmless")
-    together = classifier(name).score(texts).results()
-    assert together[::20] == [classifier(name).score([text]).results()[0] for text in texts[::20]]
+    together = classifier(name).decide(texts).results()
+    assert together[::20] == [classifier(name).decide([text]).results()[0] for text in texts[::20]]
 
 
 def test_spans_point_into_the_post_as_it_was_written():
@@ -75,7 +75,7 @@ def test_a_clues_weight_is_what_it_adds_to_grahams_log_odds():
 
 @pytest.mark.parametrize("name", ["bundled", "paper"])
 def test_an_empty_post_is_ok_and_an_oversized_one_has_no_verdict(name):
-    empty, blank, huge, after = classifier(name).score(["", " \n", "あ" * 333_334, "お茶"]).results()
+    empty, blank, huge, after = classifier(name).decide(["", " \n", "あ" * 333_334, "お茶"]).results()
     assert empty["verdict"] == blank["verdict"] == "ok"
     assert huge == {"error": "the post is over the limit of 1,000,000 bytes"}
     assert "verdict" in after
@@ -83,10 +83,10 @@ def test_an_empty_post_is_ok_and_an_oversized_one_has_no_verdict(name):
 
 def test_all_pairs_refuse_a_post_of_too_many_words():
     wordy = " ".join(map(str, range(2001)))
-    refused, after = classifier("paper").score([wordy, "お茶"]).results()
+    refused, after = classifier("paper").decide([wordy, "お茶"]).results()
     assert "too many to pair" in refused["error"]
     assert "verdict" in after
-    assert "verdict" in classifier("bundled").score([wordy]).results()[0]
+    assert "verdict" in classifier("bundled").decide([wordy]).results()[0]
 
 
 def test_stronger_evidence_never_lowers_the_score():
@@ -98,10 +98,10 @@ def test_stronger_evidence_never_lowers_the_score():
 
 def test_the_screen_clears_plain_posts_but_never_one_with_a_stop_word():
     model = classifier("bundled").model
-    clearing_all = Classifier(replace(model, screen=replace(model.screen, cutoff=np.inf)))
-    unscreened = Classifier(replace(model, screen=None))
+    clearing_all = Judge(replace(model, screen=replace(model.screen, cutoff=np.inf)))
+    unscreened = Judge(replace(model, screen=None))
     texts = ["この機械はゴミです", "今日は晴れです"]
-    with_screen, without = clearing_all.score(texts).results(), unscreened.score(texts).results()
+    with_screen, without = clearing_all.decide(texts).results(), unscreened.decide(texts).results()
     assert with_screen[0] == without[0]
     assert with_screen[1] != without[1]
 

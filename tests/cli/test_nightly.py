@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from moderator import Moderator
-from moderator.jobs.retrain import Request, retrain
-from tests.jobs.forum import Forum, holding_common_word
+from moderator.nightly.retrain import Request, retrain
+from tests.nightly.forum import Forum, holding_common_word
 
 
 def records(done):

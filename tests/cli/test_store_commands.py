@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from moderator.cli import cli
+from moderator.clues.reader import ClueSettings
 from moderator.store import Post, Store
-from moderator.text.clues import ClueSettings
 
 JANUARY = "id,text,label\n1,猫と犬,1\n2,猫と茶,0\n3,山と川,\n4,電車と学校,0\n"
 

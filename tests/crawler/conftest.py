@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from crawler.web import Limits
-from moderator.jobs import collect
-from moderator.jobs.sites import WebSite
-from moderator.post import Label, Source
+from moderator.forums import collect
+from moderator.forums.sites import WebSite
+from moderator.post import Label, LabelSource
 from moderator.store import Batch, Store
 from tests.crawler.forums import running_nginx, running_script
 
@@ -70,7 +70,7 @@ class Collector:
         return {post_id.rpartition("/")[2]: post.text for post_id, post in self.posts().items() if not post.deleted}
 
     def label(self, post_id, label=Label.HARMFUL):
-        self.store.labels.give(Batch.start(Source.MODERATOR, "me"), {self.posts()[post_id].number: label})
+        self.store.labels.give(Batch.start(LabelSource.MODERATOR, "me"), {self.posts()[post_id].number: label})
 
     def everything(self):
         return repr(

@@ -15,7 +15,7 @@ from moderator.cli import cli
 from moderator.cli.commands.crawl import KINDS
 from moderator.config import Config
 from moderator.errors import ModeratorError
-from moderator.jobs.sites import WebSite, choose_sites, load_sites
+from moderator.forums.sites import WebSite, choose_sites, load_sites
 from moderator.store import Store
 from tests.crawler.forums import KEY, lines
 

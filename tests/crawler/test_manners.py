@@ -7,8 +7,8 @@ from email.utils import formatdate
 
 import pytest
 
-from moderator.jobs.collect import collect
-from moderator.jobs.sites import WebSite
+from moderator.forums.collect import collect
+from moderator.forums.sites import WebSite
 from tests.crawler.forums import KEY, lines
 
 FEED = b'<rss version="2.0"><channel><item><description>tea</description></item></channel></rss>'

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from moderator.classifier.recipes import load_recipe, overridden
-from moderator.classifier.scoring import Classifier
+from moderator.judge import Judge
 from moderator.post import Example, Label
 from moderator.training.train import train
 
@@ -44,4 +44,4 @@ def test_scores_agree_with_bogofilter(probability, harmless, robs, robx, tmp_pat
     settings = {"probability": probability, "robinson": {"robs": robs, "robx": robx}}
     model = train(examples, overridden(load_recipe("robinson-fisher"), settings)).model
     assert sum(0.01 < score < 0.99 for score in expected) >= 10
-    assert Classifier(model).score(texts).score == pytest.approx(expected, rel=0, abs=1e-9)
+    assert Judge(model).decide(texts).score == pytest.approx(expected, rel=0, abs=1e-9)

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from moderator.classifier.recipes import load_recipe, recipe_names
-from moderator.classifier.scoring import Classifier
 from moderator.errors import ModeratorError
 from moderator.evaluation.comparing import Comparison
 from moderator.evaluation.measures import summary
@@ -14,6 +13,7 @@ from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.evaluation.trials import trial_for
 from moderator.evaluation.tuning import tune
+from moderator.judge import Judge
 from moderator.post import Example, Label
 from moderator.training.metrics import average_precision
 from moderator.training.train import train
@@ -49,7 +49,7 @@ def test_shared_counts_give_what_training_and_scoring_give(name):
     posts, recipe = Labelled.of(made_up()), load_recipe(name)
     held = posts.folds()[0]
     model = train(posts.chosen((~held).nonzero()[0]), recipe).model
-    expected = Classifier(model).score([example.text for example in posts.chosen(held.nonzero()[0])])
+    expected = Judge(model).decide([example.text for example in posts.chosen(held.nonzero()[0])])
     outcome = Comparison(posts).run(recipe)
     assert outcome.score[: held.sum()].tolist() == expected.score.tolist()
     assert outcome.verdict[: held.sum()].tolist() == expected.verdict.tolist()
@@ -66,7 +66,7 @@ def test_the_order_of_rows_changes_nothing():
 
 def test_posts_that_are_left_out_are_counted():
     known = made_up(100)
-    classifier = Classifier(train(known, load_recipe("paper")).model)
+    classifier = Judge(train(known, load_recipe("paper")).model)
     others = [
         known[0]._replace(text=f" {known[0].text}\u200b"),
         Example("たぶん", Label.UNSURE),

@@ -6,10 +6,10 @@ from scipy.stats import chi2_contingency
 from moderator.classifier.chi2 import chi2, chi2_selected
 from moderator.classifier.model_file import load_model, save_model
 from moderator.classifier.recipes import load_recipe, overridden, recipe_names
-from moderator.classifier.scoring import Classifier
+from moderator.clues.reader import clue_key
 from moderator.errors import ModeratorError
+from moderator.judge import Judge
 from moderator.post import Example, Label
-from moderator.text.clues import clue_key
 from moderator.training.corpus import Corpus
 from moderator.training.counted import post_clues
 from moderator.training.tf_idf import WordSample
@@ -22,10 +22,10 @@ def test_each_recipe_learns_and_scores_alike_from_a_file_in_any_batch(name, tmp_
     model = train(made_up(300), load_recipe(name)).model
     save_model(model, tmp_path / "model")
     texts = [example.text for example in made_up(90, seed=1)]
-    scores = Classifier(model).score(texts).score
+    scores = Judge(model).decide(texts).score
     assert scores[::3].mean() > scores[1::3].mean() + 0.15
-    loaded = Classifier(load_model(tmp_path / "model")[0])
-    assert [loaded.score([text], explain=True).score[0] for text in texts[:10]] == scores[:10].tolist()
+    loaded = Judge(load_model(tmp_path / "model")[0])
+    assert [loaded.decide([text], explain=True).score[0] for text in texts[:10]] == scores[:10].tolist()
 
 
 def test_a_file_changes_only_what_it_names(tmp_path):
@@ -81,7 +81,7 @@ def test_one_chi2_word_gives_that_words_probability():
     examples = [Example(f"tumour cell x{'y' * n}", Label.HARMFUL) for n in range(12)]
     examples += [Example(f"cell z{'y' * n}", Label.HARMLESS) for n in range(12)]
     model = train(examples, overridden(load_recipe("robinson-fisher-chi2"), {"chi2": {"features": 1}})).model
-    assert Classifier(model).score(["a cell of a tumour"]).score[0] == pytest.approx((2.6 * 0.7 + 12) / (2.6 + 12))
+    assert Judge(model).decide(["a cell of a tumour"]).score[0] == pytest.approx((2.6 * 0.7 + 12) / (2.6 + 12))
 
 
 def test_tf_idf_weights_words_seen_three_times():
@@ -107,6 +107,6 @@ def test_joachims_margins_are_libsvms_own():
 
 def test_joachims_explains_by_its_words_and_claims_no_bayesian_score():
     trained = train(made_up(), load_recipe("joachims"))
-    [result] = Classifier(trained.model).score(["馬鹿と感謝"], explain=True).results()
+    [result] = Judge(trained.model).decide(["馬鹿と感謝"], explain=True).results()
     assert {clue["text"]: clue["weight"] > 0 for clue in result["clues"]} == {"馬鹿": True, "感謝": False}
     assert set(trained.graham) == set(trained.robinson) == {0.5}

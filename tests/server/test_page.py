@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from moderator.jobs.runs import Run
+from moderator.nightly.runs import Run
 from moderator.store import Post
 from tests.crawler.forums import running_nginx
 from tests.server.serving import KEY, KIND, RUDE, until

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from moderator import ModeratorError
 from moderator.classifier.counts import count_posts
-from moderator.post import Label, Source
+from moderator.clues.reader import ClueSettings, clue_key
+from moderator.post import Label, LabelSource
 from moderator.store import Batch, BusyError, Post, Store, clue_table, dictionary
-from moderator.text.clues import ClueSettings, clue_key
 
 WORDS = ["猫", "犬", "茶", "山", "川", "電車", "学校", "天気", "映画", "音楽"]
 PAIRS, LETTERS = ClueSettings(all_pairs=True), ClueSettings(characters=2)
@@ -23,7 +23,7 @@ def some_posts(seed, count=30):
 
 
 def save(store, posts):
-    store.posts.save("s", posts, batch=Batch.start(Source.IMPORT, "file"), corrections=True)
+    store.posts.save("s", posts, batch=Batch.start(LabelSource.IMPORT, "file"), corrections=True)
 
 
 def assert_equals_recount(store, clues):
@@ -53,11 +53,11 @@ def test_the_table_equals_a_recount_after_any_changes(store, steps, clues):
         if action == "save":
             save(store, [Post(id, text, label=label)])
         elif action == "label":
-            store.labels.give(Batch.start(Source.MODERATOR, "mod"), dict.fromkeys(numbers, label))
+            store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), dict.fromkeys(numbers, label))
         elif action == "undo":
             store.labels.withdraw(sorted(store.labels.standing(author="mod"))[-1:])
         elif action == "delete":
-            store.labels.give(Batch.start(Source.MODERATOR, "mod"), dict.fromkeys(numbers))
+            store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), dict.fromkeys(numbers))
             store.posts.save("s", deleted=[id])
         elif action == "purge":
             store.dictionary.purge()
@@ -119,7 +119,7 @@ def test_check_finds_damage_and_a_rebuild_mends_it(store):
 KILLED_UPDATE = """
 import os, signal, sys
 from moderator.store import Store, dictionary
-from moderator.text.clues import ClueSettings
+from moderator.clues.reader import ClueSettings
 
 dictionary.ROWS_PER_TRANSACTION = dictionary.POSTS_PER_TRANSACTION = 12
 store, statements = Store.open(sys.argv[1]), int(sys.argv[2])
@@ -213,7 +213,7 @@ def test_labelling_goes_on_during_updates_and_loses_nothing(store, db):
     def moderate(name):
         with Store.open(db) as own:
             for number in numbers:
-                own.labels.give(Batch.start(Source.MODERATOR, name), {number: Label(name)})
+                own.labels.give(Batch.start(LabelSource.MODERATOR, name), {number: Label(name)})
 
     threads = [threading.Thread(target=moderate, args=[name]) for name in ("harmful", "harmless")]
     for thread in threads:

@@ -1,12 +1,12 @@
 import pytest
 
 from moderator import ModeratorError
-from moderator.post import MAX_POST_BYTES, Label, Source
+from moderator.post import MAX_POST_BYTES, Label, LabelSource
 from moderator.store import Batch, Post
 
 
 def judge(store, id, label, author="mod"):
-    return store.labels.give(Batch.start(Source.MODERATOR, author), {store.posts.find(id).number: label})
+    return store.labels.give(Batch.start(LabelSource.MODERATOR, author), {store.posts.find(id).number: label})
 
 
 def test_ids_and_texts_are_kept_exactly(store):

@@ -1,7 +1,6 @@
 import numpy as np
 
-from moderator.classifier.results import Scores
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 from moderator.store import Batch, Post
 
 
@@ -12,7 +11,9 @@ def distinct_text(n):
 def score(store, scored, sampled=(), errors=None):
     numbers = store.posts.save("s", [Post(id, text) for id, (text, _) in scored.items()]).numbers
     values = np.array([value for _, value in scored.values()])
-    scores = Scores(np.digitize(values, [0.2, 0.7]).astype(np.int8), values, values, values, errors or {})
+    scores = [
+        (0.5, 1) if n in (errors or {}) else (v, int(np.digitize(v, [0.2, 0.7]))) for n, v in enumerate(values.tolist())
+    ]
     posts = [(numbers[id], text) for id, (text, _) in scored.items()]
     store.queue.save_scores("model", posts, scores, [numbers[id] for id in sampled])
     return numbers
@@ -27,8 +28,8 @@ def test_uncertain_posts_come_first_and_judged_ones_leave(store):
     numbers = score(store, {id: (distinct_text(n), value) for n, (id, value) in enumerate(values.items())})
     assert ids(store.queue.next(9)) == ["unsure", "low", "likely", "sure", "ok"]
     assert ids(store.queue.next(9, [numbers["low"]], flagged_only=True)) == ["unsure", "likely", "sure"]
-    store.labels.give(Batch.start(Source.STOP_WORD, "list"), {numbers["sure"]: Label.HARMFUL})
-    store.labels.give(Batch.start(Source.MODERATOR, "mod"), {numbers["unsure"]: Label.HARMFUL})
+    store.labels.give(Batch.start(LabelSource.STOP_WORD, "list"), {numbers["sure"]: Label.HARMFUL})
+    store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {numbers["unsure"]: Label.HARMFUL})
     assert ids(store.queue.next(9)) == ["low", "likely", "ok"]
     assert ids(store.queue.labelled(9)) == ["unsure", "sure"]
     assert ids(store.queue.flagged(9)) == ["likely", "sure"]
@@ -42,7 +43,7 @@ def test_a_flood_of_near_copies_does_not_hide_other_posts(store):
     flood = {f"flood{n}": (f"このスレは終了しました、さようなら {n}", 0.5 + n * 1e-6) for n in range(2000)}
     numbers = score(store, flood | {"other": ("今日の天気", 0.45)})
     assert ids(store.queue.next(2)) == ["flood0", "other"]
-    store.labels.give(Batch.start(Source.MODERATOR, "mod"), {numbers["flood0"]: Label.HARMLESS})
+    store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {numbers["flood0"]: Label.HARMLESS})
     assert ids(store.queue.next(2)) == ["other", "flood1"]
 
 
@@ -52,14 +53,14 @@ def test_random_samples_are_mixed_in(store):
     shown = []
     for _ in range(10):
         [post] = store.queue.next(1)
-        store.labels.give(Batch.start(Source.MODERATOR, "mod"), {post.number: Label.HARMLESS})
+        store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {post.number: Label.HARMLESS})
         shown.append(post.id)
     assert shown[4::5] == ["26", "25"]
 
 
 def test_an_edited_post_returns_and_an_unreadable_one_is_never_ok(store):
     numbers = score(store, {"1": ("茶", 0.01)})
-    store.labels.give(Batch.start(Source.MODERATOR, "mod"), {numbers["1"]: Label.HARMLESS})
+    store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {numbers["1"]: Label.HARMLESS})
     assert store.queue.next(1) == []
     score(store, {"1": ("ばか", 0.0)}, errors={0: "too wordy"})
     assert [(post.edited, post.verdict) for post in store.queue.next(1)] == [(True, "review")]

@@ -6,20 +6,21 @@ import numpy as np
 import pytest
 from libsvm.svmutil import svm_predict, svm_train
 
-from moderator import ModeratorError, workers
+from moderator import ModeratorError
 from moderator.classifier.counted import CountedScorer
 from moderator.classifier.counts import count_posts
 from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import Svm, load_recipe
-from moderator.classifier.results import HARMFUL, OK, REVIEW
-from moderator.classifier.scoring import Classifier
+from moderator.clues import reader as clue_reading
+from moderator.clues.reader import reader_for
+from moderator.judge import Judge
+from moderator.parallel import workers
 from moderator.post import Example, Label
-from moderator.text import clues as clue_reading
-from moderator.text.clues import reader_for
 from moderator.training.corpus import Corpus
 from moderator.training.metrics import average_precision
 from moderator.training.svm import MAX_SVM_ROWS, choose_thresholds, fit_svm, svm_sample
 from moderator.training.train import bundled_prior, train
+from moderator.verdicts import HARMFUL, OK, REVIEW
 from tests.posts import corpus, sentences
 
 DEFAULT, PAPER = load_recipe("default"), load_recipe("paper")
@@ -67,7 +68,7 @@ def test_reading_posts_on_workers_gives_the_same_model(tmp_path, monkeypatch):
 def test_the_default_recipe_learns_to_judge_posts_that_it_has_not_seen():
     examples = corpus(200, 1000)
     seen, unseen = examples[::2], examples[1::2]
-    scores = Classifier(train(seen, DEFAULT).model).score([e.text for e in unseen]).score
+    scores = Judge(train(seen, DEFAULT).model).decide([e.text for e in unseen]).score
     assert average_precision(scores, np.array([e.label == Label.HARMFUL for e in unseen])) > 0.6
 
 
@@ -134,14 +135,14 @@ def test_a_forum_teaches_slang_and_keeps_what_the_bundled_model_knew():
     prior = bundled_prior(DEFAULT)
     model = train(examples, DEFAULT, prior).model
     assert model.thresholds == prior.thresholds
-    assert (Classifier(model).score([f"ぬぽぽ、{text}" for text in plain[220:]]).verdict != OK).mean() >= 0.9
-    assert Classifier(model).score(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
+    assert (Judge(model).decide([f"ぬぽぽ、{text}" for text in plain[220:]]).verdict != OK).mean() >= 0.9
+    assert Judge(model).decide(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
 
 
 def test_thresholds_are_refitted_only_to_labels_with_close_calls():
     prior = bundled_prior(DEFAULT)
     unseen = [example._replace(text=f"{example.text}w") for example in corpus(100, 1500)]
-    verdicts = Classifier(prior).score([example.text for example in unseen]).verdict
+    verdicts = Judge(prior).decide([example.text for example in unseen]).verdict
     clear = [example for example, verdict in zip(unseen, verdicts, strict=True) if verdict != REVIEW]
     assert train(clear, DEFAULT, prior).model.thresholds == prior.thresholds
     assert train(unseen, DEFAULT, prior).model.thresholds != prior.thresholds

@@ -41,8 +41,8 @@ def command(
     from msgspec.structs import replace
 
     from moderator.config import Config
-    from moderator.jobs.collect import collect
-    from moderator.jobs.sites import WebSite, choose_sites, load_sites
+    from moderator.forums.collect import collect
+    from moderator.forums.sites import WebSite, choose_sites, load_sites
     from moderator.store import Store
 
     config = Config.load()

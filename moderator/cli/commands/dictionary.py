@@ -53,9 +53,9 @@ def lookup(word: str, other: str | None, db: str | None) -> None:
     \b
     moderator dictionary lookup 猫 犬
     """
+    from moderator.clues.reader import clue_key
     from moderator.post import Label
     from moderator.store import Store
-    from moderator.text.clues import clue_key
 
     with Store.open(_address(db)) as store, store.db.snapshot():
         settings = store.dictionary.built_state().settings

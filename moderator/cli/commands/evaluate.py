@@ -75,7 +75,7 @@ def command(
     with progress() as show:
         if moderator:
             show(f"Scoring {len(posts.corpus):,} posts")
-            comparison, outcomes = None, [judge(moderator.path.name, moderator.classifier, posts)]
+            comparison, outcomes = None, [judge(moderator.path.name, moderator.judge, posts)]
         else:
             comparison = Comparison(posts, test_posts, show)
             outcomes = [comparison.run(recipe) for recipe in recipes]

@@ -24,8 +24,8 @@ def command(output: Path | None, site: str | None, db: str | None) -> None:
     import msgspec
 
     from moderator.files.writing import TABLE_FORMATS, check_output, open_output, output_format
-    from moderator.jobs.exporting import exported_pages
     from moderator.store import Store
+    from moderator.store.exporting import exported_pages
 
     if output_format(output) in TABLE_FORMATS:
         raise ModeratorError("a table cannot hold the labels' history: end the name with .jsonl, .jsonl.gz or .json")

@@ -14,7 +14,7 @@ def command(ids: tuple[str, ...], site: str | None, db: str | None) -> None:
     \b
     moderator forget 1042 --site my-forum
     """
-    from moderator.jobs.labelling import forget
+    from moderator.moderation.labelling import forget
     from moderator.store import Store
 
     with Store.open(db) as store, progress() as report:

@@ -35,8 +35,8 @@ def command(
     """
     from dataclasses import asdict
 
-    from moderator.jobs.importing import import_files
     from moderator.store import Store
+    from moderator.store.importing import import_files
 
     with Store.open(db) as store, progress() as report:
         imported = import_files(

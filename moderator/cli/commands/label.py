@@ -8,7 +8,7 @@ import click
 from moderator.cli.options import db_option
 from moderator.cli.terminal import progress, say, show_records
 from moderator.errors import ModeratorError
-from moderator.post import Label, Source
+from moderator.post import Label, LabelSource
 
 if TYPE_CHECKING:
     from moderator.store import Store
@@ -85,12 +85,12 @@ def _label_one(store: "Store", id: str, site: str | None, label: Label | None, b
 
     with store.db.transaction():
         post = store.posts.find(id, site)
-        store.labels.give(Batch.start(Source.MODERATOR, by), {post.number: label})
+        store.labels.give(Batch.start(LabelSource.MODERATOR, by), {post.number: label})
     show_records([{"site": post.site, "id": post.id, "label": label, "was": post.label}])
 
 
 def _by_stop_words(store: "Store", site: str | None, dry_run: bool) -> None:
-    from moderator.jobs.labelling import label_by_stop_words
+    from moderator.moderation.labelling import label_by_stop_words
 
     totals: Counter[str] = Counter()
 

@@ -22,7 +22,7 @@ def list_() -> None:
     \b
     moderator models list
     """
-    from moderator.jobs.shelf import kept_models
+    from moderator.nightly.registry import kept_models
 
     models = kept_models()
     if not sys.stdout.isatty():
@@ -69,13 +69,13 @@ def unpin() -> None:
     \b
     moderator models unpin
     """
-    from moderator.jobs import shelf
+    from moderator.nightly import registry
 
-    say("Unpinned: the next `moderator retrain` may replace the model." if shelf.unpin() else "No model is pinned.")
+    say("Unpinned: the next `moderator retrain` may replace the model." if registry.unpin() else "No model is pinned.")
 
 
 def _use(name: str | None) -> None:
-    from moderator.jobs import shelf
+    from moderator.nightly import registry
 
-    show_records([{"model": shelf.use(name), "pinned": True}])
+    show_records([{"model": registry.use(name), "pinned": True}])
     say("It stays in use until `moderator models unpin`.")

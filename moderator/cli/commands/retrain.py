@@ -7,7 +7,7 @@ from moderator.cli.options import db_option
 from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
-    from moderator.jobs.runs import Run
+    from moderator.nightly.runs import Run
 
 
 @click.command("retrain")
@@ -24,7 +24,7 @@ def command(recipe: str | None, from_scratch: bool | None, force: bool, schedule
     \b
     moderator retrain
     """
-    from moderator.jobs.retrain import Request, retrain
+    from moderator.nightly.retrain import Request, retrain
 
     with progress() as report:
         run = retrain(db, Request(recipe, from_scratch, force, scheduler), report)

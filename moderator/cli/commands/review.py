@@ -18,7 +18,7 @@ def command(by: str | None, db: str | None) -> None:
     """
     from moderator.api import Moderator
     from moderator.cli.sitting import Sitting
-    from moderator.jobs.stored import score_stored
+    from moderator.moderation.stored import score_stored
     from moderator.store import Store
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

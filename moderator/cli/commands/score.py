@@ -15,8 +15,8 @@ from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
     from moderator.files import Block, ReadOptions
-    from moderator.jobs.batch import Tally
-    from moderator.jobs.table_rows import TableSite
+    from moderator.forums.table_rows import TableSite
+    from moderator.moderation.batch import Tally
 
 _ANY = {"model", "db"}
 _WORKING = _ANY | {"jobs", "scheduler"}
@@ -87,7 +87,7 @@ def command(
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     forum = None
     if source is not None or into is not None:
-        from moderator.jobs.table_rows import TableSite
+        from moderator.forums.table_rows import TableSite
 
         if source is None or table is None:
             raise click.UsageError("a forum's table needs both --source and --table")
@@ -106,7 +106,7 @@ def command(
     if stored:
         total = _score_stored(db, site, model, everything)
     elif into is not None or site is not None:
-        from moderator.jobs.table_verdicts import score_table
+        from moderator.forums.table_verdicts import score_table
         from moderator.store import Store
 
         forum = forum or _configured_table(site)
@@ -133,8 +133,8 @@ def _check_options(ways_asked: list[bool]) -> None:
 
 def _configured_table(name: str | None) -> "TableSite":
     from moderator.config import Config
-    from moderator.jobs.sites import choose_sites, load_sites
-    from moderator.jobs.table_rows import TableSite
+    from moderator.forums.sites import choose_sites, load_sites
+    from moderator.forums.table_rows import TableSite
 
     [site] = choose_sites(load_sites(Config.load()), (), name)
     if not isinstance(site, TableSite):
@@ -145,8 +145,8 @@ def _configured_table(name: str | None) -> "TableSite":
 def _score_stored(db: str | None, site: str | None, model: Path | None, everything: bool) -> "Tally":
     from moderator.api import Moderator
     from moderator.errors import ModeratorError
-    from moderator.jobs.batch import Tally
-    from moderator.jobs.stored import score_stored
+    from moderator.moderation.batch import Tally
+    from moderator.moderation.stored import score_stored
     from moderator.store import Store
 
     with Store.open(db) as store, progress() as show:
@@ -176,8 +176,8 @@ def _write_results(
     from moderator.config import current_model_path
     from moderator.files import find_inputs, read_blocks
     from moderator.files.writing import check_output
-    from moderator.jobs.batch import Scorer, Tally, score_blocks
-    from moderator.workers import usable_cores
+    from moderator.moderation.batch import Scorer, Tally, score_blocks
+    from moderator.parallel.workers import usable_cores
 
     output = None if str(output) in ("-", "/dev/stdout") else output
     inputs = [] if forum else find_inputs(files)
@@ -209,7 +209,7 @@ def _write_results(
 def _table_blocks(stack: ExitStack, forum: "TableSite", output: Path | None) -> Iterator["Block"]:
     from moderator.files import find_inputs
     from moderator.files.writing import check_output
-    from moderator.jobs.table_rows import open_table
+    from moderator.forums.table_rows import open_table
 
     reader = stack.enter_context(open_table(forum))
     if reader.table.file:
@@ -222,7 +222,7 @@ def _destination(
 ) -> tuple[Callable[..., Any], Callable[[Any], None]]:
     """The function with which a worker renders its results, and the one that takes them here."""
     from moderator.files.writing import TABLE_FORMATS, open_output, output_format
-    from moderator.jobs.batch import as_json_lines, as_table_part
+    from moderator.moderation.batch import as_json_lines, as_table_part
 
     if on_terminal:
         from moderator.cli.score_table import ScoreTable, as_entries

@@ -14,8 +14,8 @@ def command(runs: int | None, db: str | None) -> None:
     moderator status
     """
     from moderator.config import home
-    from moderator.jobs import shelf
-    from moderator.jobs.runs import GOOD, read_runs, recent_runs
+    from moderator.nightly import registry
+    from moderator.nightly.runs import GOOD, read_runs, recent_runs
     from moderator.store import Store
 
     if runs:
@@ -25,8 +25,12 @@ def command(runs: int | None, db: str | None) -> None:
     with Store.open(db) as store, store.db.snapshot():
         record = {"home": str(home()), "store": store.name, "posts": store.posts.count()}
         record["backlog"] = store.dictionary.backlog().size
-    card, past = shelf.current_card(), read_runs()
-    record |= {"model": shelf.current(), "recipe": card.recipe if card else "default", "pinned": shelf.is_pinned()}
+    card, past = registry.current_card(), read_runs()
+    record |= {
+        "model": registry.current(),
+        "recipe": card.recipe if card else "default",
+        "pinned": registry.is_pinned(),
+    }
     record["last_good_night"] = next((run.summary()["started"] for run in past if run.decision in GOOD), None)
     record["last_run"] = None
     if past:

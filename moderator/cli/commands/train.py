@@ -45,7 +45,7 @@ def command(
     \b
     moderator train labelled.csv -o forum.model
     """
-    from moderator.jobs.train_files import train_files
+    from moderator.training.from_files import train_files
 
     with progress() as show:
         summary, failures = train_files(

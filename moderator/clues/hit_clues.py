@@ -1,0 +1,96 @@
+"""The clues that a stop-word hit gives: what it is, and what stands around it."""
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from moderator.arrays import Ints, leading, ranges
+from moderator.clues.lexicon import Lexicon
+from moderator.clues.stop_words import Fit, Hit, Term
+from moderator.text.words import Words, word_hashes
+
+# The low bits of these keys.
+HIT, CONTEXT, LOW_BITS = 0b011, 0b111, 0b111
+
+_LENGTHS = 8, 14, 24, 40  # a word decides a short post more than a long one
+_MOST_HITS = 4
+_MOST_PAIRED = 6  # hits in a passage; more would add little, and a flood of them is quadratic
+
+
+def _key(*names: str | int) -> int:
+    return (xxh3_64_intdigest(" ".join(map(str, names)).encode()) - 2**63) & ~LOW_BITS | HIT
+
+
+# A hit's own keys are these rows; those after _IDENTITY are only for hits firm enough to have surroundings.
+_IDENTITY, _WITHIN, _NEIGHBOURS, _KIND = slice(0, 5), slice(5, 9), slice(9, 14), 14
+_CROWD_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
+_LIMITS = np.array(_LENGTHS)[:, None]
+
+
+def _own_keys(term: Term, fit: Fit) -> list[int]:
+    category, topic, strength = term.topic.category, term.topic.name, term.topic.strength
+    return [
+        # A hit counts for its topic, category and strength too, so a term never met in training has a weight.
+        _key("term", term.letters),
+        _key("term", term.letters, fit),
+        _key("topic", category, topic, strength, fit),
+        _key("category", category, strength, fit),
+        _key("strength", strength, fit),
+        *(_key("within", strength, length) for length in _LENGTHS),
+        *(_key(place, category) for place in ("word before", "word after", "two words after")),
+        *(_key(place) for place in ("grammar before", "grammar after")),
+        _key("sexual" if category == "sexual" else "hostile"),
+    ]
+
+
+class HitClues:
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._own: dict[tuple[str, Fit], list[int]] = {}
+        hashes = word_hashes([word for word, _ in lexicon.word_classes])
+        order = hashes.argsort(kind="stable")
+        classes = word_hashes([name for _, name in lexicon.word_classes])
+        # Closed by the largest hash, so that every search ends on a row.
+        self._classed_words = np.append(hashes[order], np.iinfo(np.int64).max)
+        self._classes = np.append(classes[order], 0)
+
+    def of(self, hits: list[Hit], words: Words, spans: bool) -> tuple[Ints, Ints, Ints | None]:
+        """Owners, keys and spans, as in Clues."""
+        passages, hashes = words.passages, words.hashes
+        fit, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
+        keys = np.array([self._own_keys(hit.term, hit.fit) for hit in hits]).T
+        kind, firm, owner = keys[_KIND].copy(), fit <= Fit.PART.value, passages.owner[starts]
+        left, right = passages.starts[owner], passages.ends[owner]
+
+        keys[_WITHIN] *= right - left <= _LIMITS
+        # Before the batch's first word comes its last, which is an END like that before any other passage.
+        before, after = first - 1, last + 1
+        closing = words.ends.searchsorted(right, "right")
+        next_two = hashes[after] * 3 + hashes[np.minimum(after + 1, closing)]
+        keys[_NEIGHBOURS] += [hashes[before], hashes[after], next_two, words.grammar(before), words.grammar(after)]
+        keys[_NEIGHBOURS] |= CONTEXT
+        keys[_KIND] = _CROWD_KEYS.take(np.bincount(owner, firm)[owner].astype(int), mode="clip")
+        keys[_IDENTITY.stop :] *= firm
+
+        # Each other word of the passage, and its class, paired with the kind of hit: 俺 excuses what お前 does not.
+        opening = words.ends.searchsorted(left, "right")
+        sizes = (closing - opening) * (firm & leading(owner, _MOST_PAIRED))
+        partner, paired = ranges(opening, sizes), np.arange(len(hits)).repeat(sizes)
+        apart = (partner < first[paired]) | (partner > last[paired])
+        partner, paired = partner[apart], paired[apart]
+        row = self._classed_words.searchsorted(hashes[partner])
+        classed = (self._classed_words[row] == hashes[partner]).nonzero()[0]
+        with_words = (hashes[partner] + kind[paired]) | CONTEXT
+        with_classes = (self._classes[row[classed]] + kind[paired[classed]]) & ~LOW_BITS | HIT
+
+        alone = np.arange(keys.size) % len(hits)
+        source = np.concatenate([alone, paired, paired[classed]])
+        bounds = None
+        if spans:
+            partner = np.append(partner, partner[classed])
+            second = np.append(starts[alone], words.starts[partner]), np.append(ends[alone], words.ends[partner])
+            bounds = np.array([starts[source], ends[source], *second])
+        return owner[source], np.concatenate([keys.ravel(), with_words, with_classes]), bounds
+
+    def _own_keys(self, term: Term, fit: Fit) -> list[int]:
+        if (term.letters, fit) not in self._own:
+            self._own[term.letters, fit] = _own_keys(term, fit)
+        return self._own[term.letters, fit]

@@ -1,0 +1,91 @@
+"""Searching posts for listed terms with no model: for automatic labels, and for the terms that a user adds."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from moderator.clues.lexicon import Lexicon, Topic
+from moderator.clues.masks import Masks
+from moderator.clues.stop_words import Fit, Hit, StopWords, stop_words_of
+from moderator.config import AddedTerm, StopWordSettings
+from moderator.text.normalise import normalise, normalised
+from moderator.text.passages import Passages
+from moderator.text.words import split_words
+
+_PASSAGE_LIMIT = 1000
+
+
+def always_harmful_terms(
+    texts: Sequence[str], lexicon: Lexicon, settings: StopWordSettings | None = None
+) -> list[list[str]]:
+    """For each text, the terms that the operator added, and the lexicon's always-harmful ones on word boundaries."""
+    settings = settings or StopWordSettings()
+    lexicon = lexicon.exempting(settings.exempt)
+    terms: list[dict[str, None]] = [{} for _ in texts]
+    for post, added in AddedTerms(settings, lexicon.innocent).find(texts).items() if settings.add else ():
+        terms[post] = dict.fromkeys(hit.term.term for hit in added)
+    passages, hits = _hits(Masks(lexicon).apply(normalise(texts)), stop_words_of(lexicon))
+    for hit in hits:
+        if hit.fit == Fit.WHOLE and hit.term.topic.strength == "always":
+            terms[passages.post[passages.owner[hit.start]]][hit.term.text] = None
+    return [list(held) for held in terms]
+
+
+class AddedHit(NamedTuple):
+    start: int  # in the original post
+    end: int
+    term: AddedTerm
+
+
+class AddedTerms:
+    """The operator's terms. MeCab may not know a new term, so as typed it counts anywhere but in an innocent word."""
+
+    def __init__(self, settings: StopWordSettings, innocent: Sequence[str]) -> None:
+        added = settings.added
+        self._terms = dict(zip(normalised([entry.term for entry in added]), added, strict=True))
+        self._terms.pop("", None)
+        # Stop words are matched by their letters, which would lose the emoji or signs that these are made of.
+        signs = [term for term in self._terms if not _is_all_letters(term)]
+        self._signs = re.compile("|".join(map(re.escape, signs))) if signs else None
+        words = tuple(term for term in self._terms if term not in signs)
+        # A short Latin term must still be a whole word.
+        self._as_typed = {term for term in words if len(term) > 4 or not term.isascii()}
+        topic = Topic("user", "added", "always", words)
+        self._stop_words = StopWords(Lexicon((topic,), tuple(innocent), exempt=settings.exempt))
+
+    def find(self, texts: Sequence[str]) -> dict[int, list[AddedHit]]:
+        """The hits in each post that has any, in order."""
+        whole = normalise(texts, keep_origin=True)
+        typed = [(*match.span(), match[0]) for match in self._signs.finditer(whole.text)] if self._signs else []
+        for _, start, end in self._stop_words.find(whole).found.T.tolist():
+            if whole.text[start:end] in self._as_typed:
+                typed.append((start, end, whole.text[start:end]))
+        passages, hits = _hits(whole, self._stop_words)
+        respelt = [(hit.start, hit.end, hit.term.text) for hit in hits if hit.fit != Fit.FAINT]
+        by_post: dict[int, list[AddedHit]] = {}
+        for post, start, end, term in sorted({*_located(whole, typed), *_located(passages, respelt)}):
+            by_post.setdefault(post, []).append(AddedHit(start, end, self._terms[term]))
+        return by_post
+
+
+def _is_all_letters(term: str) -> bool:
+    return any(map(str.isalnum, term)) and not any(unicodedata.category(sign) == "So" for sign in term)
+
+
+def _located(passages: Passages, found: list[tuple[int, int, str]]) -> Iterator[tuple[int, int, int, str]]:
+    """From (start, end, term) in the passages' codes to (post, start, end, term) in the original posts."""
+    starts, ends = np.array([hit[:2] for hit in found], np.int64).reshape(-1, 2).T
+    posts, (firsts, lasts) = passages.post[passages.owner[starts]], passages.original_spans(starts, ends).tolist()
+    return zip(posts.tolist(), firsts, lasts, [term for *_, term in found], strict=True)
+
+
+def _hits(whole: Passages, stop_words: StopWords) -> tuple[Passages, list[Hit]]:
+    """Only the passages with a match go through MeCab."""
+    passages = whole.cut(_PASSAGE_LIMIT)
+    matches = stop_words.find(passages)
+    chosen = np.unique(matches.owners(passages))
+    matched = passages.select(chosen)
+    return matched, stop_words.judge(matches.moved(passages, matched, chosen), split_words(matched, "surface"))

@@ -1,0 +1,1 @@
+"""Somebody else's forum: its tables, and collecting its posts."""

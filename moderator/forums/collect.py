@@ -1,0 +1,157 @@
+"""Collecting new, edited and deleted posts from forums into the store."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+from crawler import records
+from crawler.client import ROBOT_NAME
+from crawler.records import Event, Problem, board_of
+from crawler.run import DEFAULT_DELAY, Target, crawl
+from crawler.web import Limits
+from moderator.forums.sites import BoardLabels, Site, WebSite
+from moderator.forums.table_rows import TableSite
+from moderator.post import Label, LabelSource
+from moderator.store import Batch, BusyError, Post, Store
+from moderator.store.crawling import relabel_board, saved_position
+from moderator.store.forum_table import ForumError
+
+_BOARDS = "boards"
+_RELABELLING = "relabelling"
+
+
+@dataclass
+class SiteSummary:
+    site: str
+    new: int = 0
+    edited: int = 0
+    deleted: int = 0
+    relabelled: int = 0  # held posts whose board's label has changed
+    archived: int = 0  # threads that have ended
+    problems: list[Problem] = field(default_factory=list)
+    reached: bool = False  # something there was read, new or not
+
+    @property
+    def failures(self) -> int:
+        return sum(problem.failed for problem in self.problems)
+
+    def messages(self) -> Iterator[str]:
+        """What failed or was left out, and why: one line for each reason."""
+        addresses: dict[tuple[str, bool], list[str]] = {}
+        for address, reason, failed in self.problems:
+            addresses.setdefault((reason, failed), []).append(address)
+        for (reason, failed), same in addresses.items():
+            places = ", ".join(same[:3]) + (f" and {len(same) - 3} more" if len(same) > 3 else "")
+            yield f"{self.site}: {'failed' if failed else 'note'}: {places}: {reason}"
+
+
+def collect(
+    store: Store,
+    sites: Sequence[Site],
+    *,
+    reread: bool = False,
+    report: Callable[[str], None] = lambda _: None,
+) -> list[SiteSummary]:
+    """Crawl the web sites and score the tables.
+
+    A forum's failure goes in its summary; the store's is raised, as is BusyError if a crawl is on.
+    """
+    web_sites = [site for site in sites if isinstance(site, WebSite)]
+    with store.db.lock("crawl", wait=False):
+        keepers = {site.name: _Keeper(store, site.name, site.labels, report) for site in web_sites}
+        targets = [_target(site, keepers[site.name]) for site in web_sites]
+        for keeper in keepers.values():
+            keeper.follow_config()
+        crawl(targets, Limits(), reread)
+        tables = [_collect_table(store, site, reread, report) for site in sites if isinstance(site, TableSite)]
+    return [*(keeper.summary for keeper in keepers.values()), *tables]
+
+
+def _collect_table(store: Store, site: TableSite, reread: bool, report: Callable[[str], None]) -> SiteSummary:
+    from moderator.forums.table_verdicts import score_table  # loads MeCab, which crawling can do without
+
+    try:
+        scored = score_table(store, site, everything=reread, report=report)
+    except (ForumError, BusyError) as error:
+        # Where another run has the table in hand, nothing is lost.
+        return SiteSummary(site.name, problems=[Problem(site.table, str(error), isinstance(error, ForumError))])
+    summary = SiteSummary(site.name, new=scored.new, edited=scored.edited, reached=True)
+    if failed := scored.tally.failed:
+        reason = f"{failed:,} rows could not be scored; the first: {scored.tally.first_error}"
+        summary.problems.append(Problem(site.table, reason))
+    return summary
+
+
+def _target(site: WebSite, keeper: "_Keeper") -> Target:
+    # The first word is the convention among 2ch clients; some boards refuse those without it.
+    about = "; ".join(filter(None, [f"{ROBOT_NAME}/{version('moderator')}", site.contact]))
+    return Target(
+        url=site.address,
+        user_agent=f"Monazilla/1.00 ({about})",
+        saved_position=keeper.position,
+        save=keeper.save,
+        kind=site.kind,
+        hosts=site.hosts,
+        delay=DEFAULT_DELAY if site.delay is None else site.delay,
+        token=site.token,
+        archived_on_403=site.archived_on_403,
+    )
+
+
+class _Keeper:
+    """Saves what is found on one site, and keeps its board labels as the config has them."""
+
+    def __init__(self, store: Store, site: str, labels: BoardLabels, report: Callable[[str], None]) -> None:
+        self.summary = SiteSummary(site)
+        self._store, self._site, self._labels, self._report = store, site, labels, report
+        self._batch = Batch.start(LabelSource.BOARD, site)
+        # For each board: whether it is 18+, and the label that its posts have been given.
+        self._boards: dict[str, tuple[bool, str | None]] = self.position(_BOARDS) or {}
+
+    def position(self, key: str) -> Any:
+        return saved_position(self._store, self._site, key)
+
+    def follow_config(self) -> None:
+        for board, (adult, _) in list(self._boards.items()):
+            self._label(board, adult)
+
+    def save(self, event: Event) -> None:
+        if isinstance(event, Problem):
+            self.summary.problems.append(event)
+        else:
+            self._save_batch(event)
+
+    def _save_batch(self, found: records.Batch) -> None:
+        summary = self.summary
+        label = None if found.board is None else self._label(found.board, found.adult)
+        posts = [
+            Post(post.id, post.text, post.url, post.posted_at.timestamp() if post.posted_at else None, label)
+            for post in found.posts
+        ]
+        saved = self._store.posts.save(
+            self._site, posts, deleted=found.deleted, positions={found.key: found.position}, batch=self._batch
+        )
+        summary.new += saved.added
+        summary.edited += saved.edited
+        summary.deleted += saved.deleted
+        summary.archived += found.archived
+        summary.reached |= found.board is not None
+        summary.problems += [Problem(f"post {post_id}", fault) for post_id, fault in saved.refused.items()]
+        self._report(f"{self._site}/{found.board or ''}: {summary.new:,} new posts")
+
+    def _label(self, board: str, adult: bool) -> Label | None:
+        label = self._labels.of(board, adult)
+        if board in self._boards and self._boards[board][1] != label:
+            self._note(board, adult, _RELABELLING)  # so that a run after a kill starts it again
+            prefix = f"{board}/" if board else ""
+            self.summary.relabelled += relabel_board(
+                self._store, self._site, prefix, lambda post_id: board_of(post_id) == board, label, self._batch
+            )
+        self._note(board, adult, label)
+        return label
+
+    def _note(self, board: str, adult: bool, label: str | None) -> None:
+        if tuple(self._boards.get(board, ())) != (adult, label):
+            self._boards[board] = adult, label
+            self._store.posts.save(self._site, positions={_BOARDS: self._boards})

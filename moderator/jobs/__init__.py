@@ -1,1 +1,0 @@
-"""Whole tasks: batch moderation, collecting, labelling and retraining."""

@@ -1,0 +1,1 @@
+"""From posts to saved verdicts and the review queue."""

@@ -1,0 +1,1 @@
+"""Retraining, its checks, and the registry of kept models."""

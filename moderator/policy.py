@@ -1,0 +1,93 @@
+"""From scores to a verdict."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from moderator.arrays import Flags
+from moderator.categories import CATEGORIES, OVERALL
+from moderator.classifier.model import Thresholds
+from moderator.classifier.results import Scores
+from moderator.config import CategorySetting, ThresholdSettings
+from moderator.verdicts import HARMFUL, OK, REVIEW
+
+_CEILINGS = {"allow": OK, "review": REVIEW, "harmful": HARMFUL}
+_DEFAULT_CEILINGS = dict.fromkeys(CATEGORIES, REVIEW) | dict.fromkeys(OVERALL, HARMFUL) | {"profanity": OK}
+# A category is a cause of the overall score if it scores at least this share of the likeliest one. A guess.
+_SHARE_OF_LIKELIEST = 0.5
+# For a category that the model lacks, which only an added term can flag.
+_UNLEARNT = Thresholds(review=0.5, harmful=math.inf)
+
+
+class _Rule(NamedTuple):
+    """How a policy treats one category."""
+
+    ceiling: int  # the highest verdict that it may reach
+    own: Thresholds  # on the category's own score
+    chosen: ThresholdSettings  # those of them that the operator gave, which bind the overall score's verdict too
+
+    def verdict(self, score: float, overall: int) -> int:
+        """`overall` is the overall score's verdict if this category is a cause of it, and otherwise OK."""
+        if score < (self.chosen.review or 0):
+            return OK
+        own = (score >= self.own.review) + (score >= self.own.harmful)
+        return min(max(own, overall), REVIEW if score < (self.chosen.harmful or 0) else HARMFUL, self.ceiling)
+
+
+def _rule(category: str, setting: CategorySetting | None, learnt: Thresholds) -> _Rule:
+    chosen = setting if isinstance(setting, ThresholdSettings) else ThresholdSettings()
+    if isinstance(setting, str):
+        ceiling = _CEILINGS[setting]
+    elif setting is None:
+        ceiling = _DEFAULT_CEILINGS[category]
+    else:
+        ceiling = HARMFUL if chosen.harmful else max(_DEFAULT_CEILINGS[category], REVIEW)
+    # The overall score is the better judge of `harmful` for its four categories.
+    own = Thresholds(learnt.review, math.inf) if category in OVERALL else learnt
+    return _Rule(ceiling, own.overruled(chosen), chosen)
+
+
+class Policy:
+    """The overall thresholds, and a rule for each category."""
+
+    def __init__(
+        self, thresholds: Thresholds, learnt: Mapping[str, Thresholds], settings: Mapping[str, CategorySetting]
+    ) -> None:
+        """`learnt` has the thresholds of each category that the model has, in the order of its scores."""
+        self.thresholds = thresholds
+        self._rules = {name: _rule(name, settings.get(name), learnt.get(name, _UNLEARNT)) for name in CATEGORIES}
+        self._least_flagged = np.array([self.review_threshold(name) for name in learnt])
+
+    def allows(self, category: str) -> bool:
+        return self._rules[category].ceiling == OK
+
+    def review_threshold(self, category: str) -> float:
+        return math.inf if self.allows(category) else self._rules[category].own.review
+
+    def may_flag(self, scores: Scores) -> Flags:
+        """Shape (n_posts,). The other posts are `ok`, unless they hold an added term."""
+        flags: Flags = (scores.score >= self.thresholds.review) | (scores.category_scores >= self._least_flagged).any(1)
+        return flags
+
+    def decide(
+        self, score: float, by_category: Mapping[str, float], added: Collection[str | None] = ()
+    ) -> tuple[int, dict[str, float]]:
+        """One post's verdict, and the categories that made it more than `ok`. `added` is as in `Scores.added_terms`."""
+        overall = (score >= self.thresholds.review) + (score >= self.thresholds.harmful)
+        # A model with no categories cannot name a cause, so only a policy that lowers all four lowers its verdict.
+        verdict = OK if by_category else min(overall, max(self._rules[name].ceiling for name in OVERALL))
+        likeliest = max(by_category.get(name, 0) for name in OVERALL)
+        if by_category.get("self_harm", 0) > max(likeliest, self._rules["self_harm"].own.review):
+            overall = min(overall, REVIEW)  # the harsh words are most likely aimed at the writer
+        named = {}
+        for name, rule in self._rules.items():
+            own = by_category.get(name, 0.0)
+            is_cause = name in OVERALL and name in by_category and own >= _SHARE_OF_LIKELIEST * likeliest
+            reached = rule.verdict(own, overall * is_cause) if is_cause or own >= rule.own.review else OK
+            if name in added and not reached and rule.ceiling:
+                reached, own = REVIEW, max(own, rule.own.review)
+            if reached:
+                verdict, named[name] = max(verdict, reached), own
+        return max(verdict, REVIEW) if None in added else verdict, named
