@@ -37,7 +37,10 @@ def run_starts(values: NDArray[Any]) -> Flags:
 
 
 def sorted_pairs(owners: Ints, items: Ints | Int32s, distinct: bool = True) -> tuple[Ints, Ints]:
-    """Sort by owner and then by item, both under 2³¹. One packed sort is many times quicker than `lexsort`."""
+    """Sort (owner, item) pairs, and drop repeated ones if `distinct`. Both values must be under 2³¹.
+
+    Each pair is packed into one integer, which sorts many times faster than `lexsort`.
+    """
     packed = owners << 32
     packed |= items
     packed.sort()
@@ -47,7 +50,7 @@ def sorted_pairs(owners: Ints, items: Ints | Int32s, distinct: bool = True) -> t
 
 
 def leading(owners: Ints, count: int) -> Flags:
-    """True for the first `count` entries of each owner, in sorted `owners`."""
+    """True for the first `count` entries of each run of equal values. `owners` must be sorted."""
     flags = np.empty(len(owners), bool)
     flags[:count] = True
     np.not_equal(owners[count:], owners[:-count], out=flags[count:])
@@ -55,7 +58,7 @@ def leading(owners: Ints, count: int) -> Flags:
 
 
 def ranking(*keys: Floats) -> tuple[Ints, Int32s]:
-    """The order by these keys, the last one first, and each item's place in it."""
+    """The indices that sort by these keys (the last key is the primary one), and each item's rank in that order."""
     order = np.lexsort(keys)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))

@@ -8,7 +8,7 @@ from ahocorasick_rs import BytesAhoCorasick
 
 from moderator.arrays import Codes, Ints, to_codes, to_text
 
-NOTHING = np.empty((3, 0), np.int64)
+NONE_FOUND = np.empty((3, 0), np.int64)
 
 
 class Finder:
@@ -28,9 +28,9 @@ class Finder:
         """Shape (3, n_matches): each match's word, start and end, by start and then longest first."""
         matches = self._automaton.find_matches_as_indexes(_low_bits(codes), overlapping=True)
         if not matches:
-            return NOTHING
+            return NONE_FOUND
         found = np.array(matches)
-        found = found[found[:, 1] & 1 == 0].T  # the others straddle characters
+        found = found[found[:, 1] & 1 == 0].T  # a match at an odd byte starts in the middle of a character
         found[1:] >>= 1
         if self._has_wide or codes.max() > 0xFFFF:
             text = to_text(codes)

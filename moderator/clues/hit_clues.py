@@ -5,7 +5,7 @@ from xxhash import xxh3_64_intdigest
 
 from moderator.arrays import Ints, leading, ranges
 from moderator.clues.lexicon import Lexicon
-from moderator.clues.stop_words import Fit, Hit, Term
+from moderator.clues.stop_words import Hit, MatchQuality, Term
 from moderator.text.words import Words, word_hashes
 
 # The low bits of these keys.
@@ -26,15 +26,15 @@ _CROWD_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
 _LIMITS = np.array(_LENGTHS)[:, None]
 
 
-def _own_keys(term: Term, fit: Fit) -> list[int]:
+def _own_keys(term: Term, quality: MatchQuality) -> list[int]:
     category, topic, strength = term.topic.category, term.topic.name, term.topic.strength
     return [
         # A hit counts for its topic, category and strength too, so a term never met in training has a weight.
         _key("term", term.letters),
-        _key("term", term.letters, fit),
-        _key("topic", category, topic, strength, fit),
-        _key("category", category, strength, fit),
-        _key("strength", strength, fit),
+        _key("term", term.letters, quality),
+        _key("topic", category, topic, strength, quality),
+        _key("category", category, strength, quality),
+        _key("strength", strength, quality),
         *(_key("within", strength, length) for length in _LENGTHS),
         *(_key(place, category) for place in ("word before", "word after", "two words after")),
         *(_key(place) for place in ("grammar before", "grammar after")),
@@ -44,7 +44,7 @@ def _own_keys(term: Term, fit: Fit) -> list[int]:
 
 class HitClues:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._own: dict[tuple[str, Fit], list[int]] = {}
+        self._own: dict[tuple[str, MatchQuality], list[int]] = {}
         hashes = word_hashes([word for word, _ in lexicon.word_classes])
         order = hashes.argsort(kind="stable")
         classes = word_hashes([name for _, name in lexicon.word_classes])
@@ -55,9 +55,9 @@ class HitClues:
     def of(self, hits: list[Hit], words: Words, spans: bool) -> tuple[Ints, Ints, Ints | None]:
         """Owners, keys and spans, as in Clues."""
         passages, hashes = words.passages, words.hashes
-        fit, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
-        keys = np.array([self._own_keys(hit.term, hit.fit) for hit in hits]).T
-        kind, firm, owner = keys[_KIND].copy(), fit <= Fit.PART.value, passages.owner[starts]
+        quality, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
+        keys = np.array([self._own_keys(hit.term, hit.quality) for hit in hits]).T
+        kind, firm, owner = keys[_KIND].copy(), quality <= MatchQuality.PART.value, passages.owner[starts]
         left, right = passages.starts[owner], passages.ends[owner]
 
         keys[_WITHIN] *= right - left <= _LIMITS
@@ -90,7 +90,7 @@ class HitClues:
             bounds = np.array([starts[source], ends[source], *second])
         return owner[source], np.concatenate([keys.ravel(), with_words, with_classes]), bounds
 
-    def _own_keys(self, term: Term, fit: Fit) -> list[int]:
-        if (term.letters, fit) not in self._own:
-            self._own[term.letters, fit] = _own_keys(term, fit)
-        return self._own[term.letters, fit]
+    def _own_keys(self, term: Term, quality: MatchQuality) -> list[int]:
+        if (term.letters, quality) not in self._own:
+            self._own[term.letters, quality] = _own_keys(term, quality)
+        return self._own[term.letters, quality]

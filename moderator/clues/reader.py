@@ -122,7 +122,7 @@ class ClueReader:
             message = f"the post has over {MAX_WORDS_FOR_ALL_PAIRS:,} different words, too many to pair them all"
             errors = dict.fromkeys(passages.post[refused].tolist(), message)
         lettered = character_clues(passages, settings.characters, matches, spans)
-        if hits := self._stop_words.judge(matches, words):
+        if hits := self._stop_words.confirm(matches, words):
             lettered.append(Clues(*self._hit_clues.of(hits, words, spans)))
         parts += lettered if settings.passage else [part._replace(owner=unit[part.owner]) for part in lettered]
         return joined(parts), errors

@@ -1,4 +1,4 @@
-"""Finding stop words, however they are spelt, spaced or masked, but not inside innocent words."""
+"""Finding stop words, however they are spelt, spaced or censored, but not inside innocent words."""
 
 import re
 from collections.abc import Iterator
@@ -9,48 +9,51 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.arrays import Ints, to_text
-from moderator.clues.finder import NOTHING, Finder
+from moderator.clues.finder import NONE_FOUND, Finder
 from moderator.clues.lexicon import STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
-from moderator.text.characters import END, GAP, MASK
+from moderator.text.characters import CENSOR, END, GAP
 from moderator.text.normalise import normalise
 from moderator.text.passages import Passages
 from moderator.text.words import Words
 
-_LONGEST_MASKED = 6  # writers mask a letter of a word, not of a phrase
-_HIRAGANA, _KATAKANA = re.compile("[ぁ-ゖー]+").fullmatch, re.compile("[ァ-ヶー]+").fullmatch
+_LONGEST_CENSORED = 6  # letters; writers censor a letter of a word, not of a phrase. A guess
+_HIRAGANA = re.compile("[ぁ-ゖー]+").fullmatch
+_KATAKANA = re.compile("[ァ-ヶー]+").fullmatch
 
 
-class Fit(IntEnum):
-    """How surely some matching letters are the stop word."""
+class MatchQuality(IntEnum):
+    """How sure it is that matching letters are the stop word, surest first. The numbers are hashed into clues."""
 
     WHOLE = 0  # on word boundaries, or too long to be an accident
     RESPELT = 1  # on word boundaries, but short, and in hiragana where the list has katakana
     PART = 2  # three letters or more of what MeCab takes for other words; it knows little slang
-    SHORT_PART = 3
+    SHORT_PART = 3  # like PART, but one or two letters, and not in hiragana
     FAINT = 4  # hiragana in the middle of other words
 
 
 class Term(NamedTuple):
-    text: str
-    letters: str
+    text: str  # as listed
+    letters: str  # normalised, with kana folded and all but letters removed
     topic: Topic
 
 
 class Hit(NamedTuple):
+    """A match that was checked against MeCab's words."""
+
     term: Term
-    fit: Fit
-    start: int
+    quality: MatchQuality
+    start: int  # in the passages' codes
     end: int
-    first_word: int
+    first_word: int  # in the batch's words
     last_word: int
 
 
 class Matches(NamedTuple):
     """Where the letters of stop words and of innocent words stand. Whether they make a word needs MeCab."""
 
-    found: Ints  # 3 × n: pattern, start, end
-    innocent: Ints  # 2 × n: start, end
+    found: Ints  # (3, n_matches): each stop word's pattern, and its start and end in the passages' codes
+    innocent: Ints  # (2, n_innocent): each innocent word's start and end
 
     def owners(self, passages: Passages) -> Ints:
         owners: Ints = passages.owner[self.found[1]]
@@ -60,19 +63,19 @@ class Matches(NamedTuple):
         """The same matches in `passages.select(chosen)`, which must hold all the stop words."""
         if selection is passages:
             return self
-        shift = np.ones(len(passages), np.int64)  # passages only ever move down
+        shift = np.ones(len(passages), np.int64)  # a chosen passage's shift is never positive, so 1 means left out
         shift[chosen] = selection.starts - passages.starts[chosen]
         found = self.found + shift[self.owners(passages)] * np.array([[0], [1], [1]])
         shifts = shift[passages.owner[self.innocent[0]]]
         return Matches(found, (self.innocent + shifts)[:, shifts <= 0])
 
 
-NO_MATCHES = Matches(NOTHING, NOTHING[1:])
+NO_MATCHES = Matches(NONE_FOUND, NONE_FOUND[1:])
 
 
 class StopWords:
     def __init__(self, lexicon: Lexicon) -> None:
-        # Posts come with the names of groups replaced, so a term that holds one is hostile to them all.
+        # Groups' names are masked in terms as they are in posts, so a term that names one group matches any group.
         groups = Masks(Lexicon(places=lexicon.places, peoples=lexicon.peoples))
         listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
         patterns: dict[str, Term | None] = {}  # None for an innocent word
@@ -83,8 +86,8 @@ class StopWords:
             self._spellings.add(plain)
             patterns.setdefault(key, Term(text, key, topic))
         for term in list(patterns.values()):
-            if term and term.topic.strength != "context" and len(term.letters) <= _LONGEST_MASKED:
-                for key in _masked(term.letters):
+            if term and term.topic.strength != "context" and len(term.letters) <= _LONGEST_CENSORED:
+                for key in _censored(term.letters):
                     patterns.setdefault(key, term)
         for _, key in _spelt(groups.apply(normalise(lexicon.innocent))):
             patterns.setdefault(key, None)
@@ -103,12 +106,12 @@ class StopWords:
         pattern, first, last = found
         matches = np.array([pattern, places[first], places[last - 1] + 1])
         innocent = self._is_innocent[pattern]
-        shields = innocent & (matches[2] - matches[1] == last - first)  # an innocent word counts only unspaced
+        protects = innocent & (matches[2] - matches[1] == last - first)  # an innocent word counts only unspaced
         # Longer matches come first, so one running maximum shows which lie inside an innocent word.
-        exposed = ~innocent & (last > np.maximum.accumulate(last * shields))
-        return Matches(matches[:, exposed], matches[1:, shields])
+        exposed = ~innocent & (last > np.maximum.accumulate(last * protects))
+        return Matches(matches[:, exposed], matches[1:, protects])
 
-    def judge(self, matches: Matches, words: Words) -> list[Hit]:
+    def confirm(self, matches: Matches, words: Words) -> list[Hit]:
         """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""
         if not matches.found.size:
             return []
@@ -116,34 +119,34 @@ class StopWords:
         first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
         columns = *matches.found, first, last, words.starts[first] == starts, words.ends[last] == ends
         hits, text = [], words.passages.text
-        covered = dict.fromkeys(STRENGTHS, 0)  # how far whole hits reach that are at least this strong
-        for pattern, start, end, first_word, last_word, opens, closes in np.array(columns).T.tolist():
+        covered = dict.fromkeys(STRENGTHS, 0)  # where the last WHOLE hit of at least this strength ends
+        for pattern, start, end, first_word, last_word, starts_word, ends_word in np.array(columns).T.tolist():
             term = self._terms[pattern]
             if not term or end <= covered[term.topic.strength]:
                 continue
             # 安い+し+ね and 田中+氏+ね do not begin a word.
-            opens = opens and not (words.leans_back(first_word) and text[start - 1].isalnum())
-            fit = self._fit(len(term.letters), text[start:end], opens, closes)
-            if fit is not None:
-                hits.append(Hit(term, fit, start, end, first_word, last_word))
-            if fit is Fit.WHOLE:
+            starts_word = starts_word and not (words.attaches_to_previous(first_word) and text[start - 1].isalnum())
+            quality = self._quality(len(term.letters), text[start:end], starts_word, ends_word)
+            if quality is not None:
+                hits.append(Hit(term, quality, start, end, first_word, last_word))
+            if quality is MatchQuality.WHOLE:
                 for strength in STRENGTHS[STRENGTHS.index(term.topic.strength) :]:
                     covered[strength] = max(covered[strength], end)
         return hits
 
-    def _fit(self, length: int, written: str, opens: bool, closes: bool) -> Fit | None:
+    def _quality(self, length: int, written: str, starts_word: bool, ends_word: bool) -> MatchQuality | None:
         """Hiragana needs the most care, as grammar is written in it and spells short words by chance."""
         as_listed = written in self._spellings
-        if opens and closes:
-            return Fit.RESPELT if not as_listed and length < 4 and _HIRAGANA(written) else Fit.WHOLE
+        if starts_word and ends_word:
+            return MatchQuality.RESPELT if not as_listed and length < 4 and _HIRAGANA(written) else MatchQuality.WHOLE
         if len(written) > length or written.isascii():
             return None
         hiragana = _HIRAGANA(written)
-        if length >= 5 or (length == 4 and opens and not hiragana):
-            return Fit.WHOLE
+        if length >= 5 or (length == 4 and starts_word and not hiragana):
+            return MatchQuality.WHOLE
         if length >= 3:
-            return Fit.PART if opens or as_listed or not hiragana else Fit.FAINT
-        return Fit.SHORT_PART if not hiragana and (as_listed or _KATAKANA(written)) else None
+            return MatchQuality.PART if starts_word or as_listed or not hiragana else MatchQuality.FAINT
+        return MatchQuality.SHORT_PART if not hiragana and (as_listed or _KATAKANA(written)) else None
 
 
 @lru_cache(maxsize=4)
@@ -152,13 +155,14 @@ def stop_words_of(lexicon: Lexicon) -> StopWords:
 
 
 def _spelt(plain: Passages) -> Iterator[tuple[str, str]]:
-    """Each text, and its letters alone."""
+    """For each passage: its text, and its letters alone."""
     folded = to_text(plain.letters).replace(" ", "")
     return zip(plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1], strict=True)
 
 
-def _masked(key: str) -> Iterator[str]:
+def _censored(key: str) -> Iterator[str]:
+    """The word with a censor sign in place of an inner letter, or between its only two."""
     for position in range(1, len(key) - 1):
-        yield key[:position] + MASK + key[position + 1 :]
+        yield key[:position] + CENSOR + key[position + 1 :]
     if len(key) == 2:
-        yield MASK.join(key)
+        yield CENSOR.join(key)

@@ -9,13 +9,13 @@ import numpy as np
 
 from moderator.clues.lexicon import Lexicon, Topic
 from moderator.clues.masks import Masks
-from moderator.clues.stop_words import Fit, Hit, StopWords, stop_words_of
+from moderator.clues.stop_words import Hit, MatchQuality, StopWords, stop_words_of
 from moderator.config import AddedTerm, StopWordSettings
 from moderator.text.normalise import normalise, normalised
 from moderator.text.passages import Passages
 from moderator.text.words import split_words
 
-_PASSAGE_LIMIT = 1000
+_PASSAGE_LIMIT = 1000  # characters; MeCab's time is quadratic in a run of one kind of character
 
 
 def always_harmful_terms(
@@ -29,7 +29,7 @@ def always_harmful_terms(
         terms[post] = dict.fromkeys(hit.term.term for hit in added)
     passages, hits = _hits(Masks(lexicon).apply(normalise(texts)), stop_words_of(lexicon))
     for hit in hits:
-        if hit.fit == Fit.WHOLE and hit.term.topic.strength == "always":
+        if hit.quality == MatchQuality.WHOLE and hit.term.topic.strength == "always":
             terms[passages.post[passages.owner[hit.start]]][hit.term.text] = None
     return [list(held) for held in terms]
 
@@ -64,7 +64,7 @@ class AddedTerms:
             if whole.text[start:end] in self._as_typed:
                 typed.append((start, end, whole.text[start:end]))
         passages, hits = _hits(whole, self._stop_words)
-        respelt = [(hit.start, hit.end, hit.term.text) for hit in hits if hit.fit != Fit.FAINT]
+        respelt = [(hit.start, hit.end, hit.term.text) for hit in hits if hit.quality != MatchQuality.FAINT]
         by_post: dict[int, list[AddedHit]] = {}
         for post, start, end, term in sorted({*_located(whole, typed), *_located(passages, respelt)}):
             by_post.setdefault(post, []).append(AddedHit(start, end, self._terms[term]))
@@ -88,4 +88,4 @@ def _hits(whole: Passages, stop_words: StopWords) -> tuple[Passages, list[Hit]]:
     matches = stop_words.find(passages)
     chosen = np.unique(matches.owners(passages))
     matched = passages.select(chosen)
-    return matched, stop_words.judge(matches.moved(passages, matched, chosen), split_words(matched, "surface"))
+    return matched, stop_words.confirm(matches.moved(passages, matched, chosen), split_words(matched, "surface"))

@@ -1,1 +1,1 @@
-"""From a post to its clues: normalising, MeCab words, hashes and stop words."""
+"""What a reader sees in a post: normalised text, its passages, and MeCab's words."""

@@ -19,9 +19,11 @@ VERSION = 1  # part of every fingerprint: raise it with any change to the result
 # Fillers and selectors that show nothing, though Unicode does not class them as format characters.
 _BLANKS = "\u115f\u1160\u3164\uffa0"
 _RESPELT = {"〜": "~", "−": "-", "゛": "\u3099", "゜": "\u309a", "\u2800": " "}
-_SPACE, _NEWLINE = ord(" "), ord("\n")
-# Values past Unicode, for the characters that do not simply become one other.
-_DROPPED, _ACCENT, _SEVERAL = 0x110000, 0x110001, 0x110002
+_SPACE = ord(" ")
+# Markers past the end of Unicode, for characters that do not become exactly one character.
+_DROPPED = 0x110000
+_ACCENT = 0x110001  # a combining mark, which may join the character before it
+_SEVERAL = 0x110002  # expands, as ㍉ does to ミリ
 
 
 @cache
@@ -50,8 +52,8 @@ _spellings = CharacterTable(_spelling)
 
 
 def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
-    """One passage for each text."""
-    # A post's own END becomes another character that is dropped.
+    """One passage for each text. `keep_origin` records where each character came from, for explanations."""
+    # A NUL inside a post would be taken for END, so it is replaced by a control character that is dropped.
     raw = to_codes("\0".join([*[text.replace("\0", "\1") for text in texts], ""]))
     codes, origin = _spellings(raw), None
     if keep_origin:
@@ -75,7 +77,7 @@ def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
 
 
 def _attach_accents(raw: Codes, codes: Codes, accents: list[int]) -> list[tuple[int, int]]:
-    """Make ｶ and ﾞ into ガ, and say which were joined. An accent that joins nothing is left to be dropped."""
+    """Compose ｶ and ﾞ into ガ in `codes`. Returns the positions (base, accent) of each pair that was composed."""
     attached = []
     base = previous = -2
     for position in accents:
@@ -101,7 +103,7 @@ def tidy_spaces(passages: Passages) -> Passages:
     blanks = blank.nonzero()[0]
     values = codes[blanks]
     first = run_starts(blanks - np.arange(len(blanks))).nonzero()[0]
-    strongest = np.minimum.reduceat(values, first)  # END < line break < space
+    strongest = np.minimum.reduceat(values, first)  # of each run; by code, END < line break < space
     inner = (strongest != END) & (blanks[first] > 0)
     kept: Flags = ~blank
     kept[blanks[values == END]] = True

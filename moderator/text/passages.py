@@ -10,15 +10,17 @@ import numpy as np
 from moderator.arrays import Codes, Flags, Ints, ranges, to_text
 from moderator.text.characters import END, letters
 
-# A line or a sentence. One of under four characters runs on, so that a word written down the page stays whole.
+# A line or a sentence. One of under four characters is joined to the next, so a word written vertically stays whole.
 _SENTENCE = re.compile(r"(?=\S).{0,3}(?:[^。!?.\n]+|[。!?](?=[。!?」)])|\.(?! ))*+[。!?.]?", re.DOTALL)
 
 
 @dataclass
 class Passages:
-    codes: Codes
-    post: Ints  # for each passage, its post's position in the batch, ascending
-    origin: Ints | None = None  # for explanations, 2 × codes: where each starts and ends in the original post
+    """Pieces of text that are scored separately: each a whole short post, or a sentence of a long one."""
+
+    codes: Codes  # (n_codes,): all passages end to end, each followed by END
+    post: Ints  # (n_passages,): the position in the batch of each passage's post, ascending
+    origin: Ints | None = None  # (2, n_codes), for explanations: each code's start and end in the original post
 
     def __len__(self) -> int:
         return len(self.post)
@@ -33,6 +35,7 @@ class Passages:
 
     @cached_property
     def ends(self) -> Ints:
+        """Shape (n_passages,): the position in `codes` of each passage's END."""
         return np.equal(self.codes, END).nonzero()[0]
 
     @cached_property
@@ -43,13 +46,13 @@ class Passages:
 
     @cached_property
     def owner(self) -> Ints:
-        """For each code, its passage."""
+        """Shape (n_codes,): the passage that each code belongs to."""
         owner = np.zeros(len(self.codes), np.int64)
         np.logical_not(self.codes[:-1], out=owner[1:])
         return np.add.accumulate(owner, out=owner)
 
     def original_spans(self, starts: Ints, ends: Ints) -> Ints:
-        """Spans of codes as offsets into their posts, 2 × n."""
+        """Shape (2, n_spans): these spans of `codes`, as starts and ends in the original posts."""
         assert self.origin is not None
         return np.array([self.origin[0, starts], self.origin[1, ends - 1]])
 
@@ -58,6 +61,7 @@ class Passages:
         return Passages(self.codes.compress(kept), self.post, None if self.origin is None else self.origin[:, kept])
 
     def select(self, chosen: Ints) -> "Passages":
+        """Only the passages at these positions, which must be ascending."""
         if len(chosen) == len(self):
             return self
         return self._slices(self.starts[chosen], self.ends[chosen], self.post[chosen])
@@ -85,13 +89,14 @@ class Passages:
 
 
 def _pieces(text: str, start: int, end: int, limit: int) -> Iterator[tuple[int, int]]:
+    step = limit * 3 // 4  # windows overlap by a quarter, which is longer than nearly any word
     for sentence in _SENTENCE.finditer(text, start, end):
         left, right = sentence.span()
         while right - left > limit:
             # Latin text is cut between words; Japanese overlaps, so that each word is whole in some window.
-            space = text.rfind(" ", left + limit * 3 // 4, left + limit)
+            space = text.rfind(" ", left + step, left + limit)
             yield _trimmed(text, left, space if space > 0 else left + limit)
-            left = space + 1 if space > 0 else left + limit * 3 // 4
+            left = space + 1 if space > 0 else left + step
         yield _trimmed(text, left, right)
 
 

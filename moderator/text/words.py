@@ -32,13 +32,14 @@ class Words:
     """The words of a batch in order. Each passage's END counts as a word, which keeps positions aligned."""
 
     passages: Passages
-    forms: list[str]
-    context_ids: list[str]
-    starts: Ints  # in the passages' codes
-    ends: Ints
+    forms: list[str]  # (n_words,): each word as written, or its lemma
+    context_ids: list[str]  # (n_words,): UniDic's id for its part of speech and inflection
+    starts: Ints  # (n_words,): positions in the passages' codes
+    ends: Ints  # (n_words,)
 
     @cached_property
     def owner(self) -> Ints:
+        """Shape (n_words,): the passage that each word belongs to."""
         return self.passages.owner[self.ends - 1]
 
     @cached_property
@@ -49,7 +50,7 @@ class Words:
         """A hash of each of these words' part of speech and inflection."""
         return word_hashes([self.context_ids[position] for position in positions.tolist()])
 
-    def leans_back(self, position: int) -> bool:
+    def attaches_to_previous(self, position: int) -> bool:
         """Whether a word belongs to the one before it: a particle, an ending, or a title after a person's name."""
         own, before = self.context_ids[position], self.context_ids[position - 1]
         return own in _FUNCTION_WORD_IDS or (own in _SUFFIX_IDS and before in _NAME_IDS)
