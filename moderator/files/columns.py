@@ -1,10 +1,12 @@
 """The names that people give to columns and to labels."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from moderator.categories import CATEGORIES, checked_category
 from moderator.errors import ModeratorError
 from moderator.post import Label
 
@@ -70,6 +72,16 @@ def _label_named(written: str) -> Label | None:
         raise ValueError(
             f"unknown label {written[:40]!r}; use 1/0, true/false, harmful/harmless, 有害/無害, NG/OK or unsure"
         ) from None
+
+
+def parse_categories(value: object) -> tuple[str, ...]:
+    """Names in a list, in a JSON list, or separated by commas or spaces; in order of urgency, each once."""
+    written = " ".join(map(str, value)) if isinstance(value, list | dict) else "" if value is None else str(value)
+    try:
+        names = {checked_category(name) for name in re.findall(r"""[^\s,、;|"'\[\]]+""", fold(written))}
+    except ModeratorError as error:
+        raise ValueError(str(error)) from None
+    return tuple(name for name in CATEGORIES if name in names)
 
 
 def _listed(columns: Iterable[str]) -> str:

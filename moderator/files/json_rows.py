@@ -3,12 +3,13 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from functools import cache, partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -16,8 +17,11 @@ import msgspec
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, TEXT
 from moderator.files.decoding import MAX_ROW_BYTES, UNDECODABLE, Lines
+from moderator.files.fields import field_columns, make_posts
 from moderator.files.rows import Id, ReadOptions, Record, Rows, Unreadable
+from moderator.post import Post
 
+_LINES_FOR_KEYS = 100  # a guess. A key that first appears later is still read, by the slower way
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 _ANY_VALUE = msgspec.json.Decoder(float_hook=Decimal)
@@ -26,10 +30,11 @@ _NOT_DECODED = (ValueError, RecursionError, InvalidOperation)  # msgspec's error
 
 @dataclass(frozen=True)
 class Keys:
-    """Where a file's first posts have their text and id."""
+    """The keys of a file's first posts."""
 
     text: str
     id: str | None
+    others: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,53 +48,65 @@ class JsonBlock:
 
     def parse(self) -> Rows:
         numbers = range(self.first, self.first + self.data.count(b"\n"))
-        decoder = _post_decoder(self.keys)
         with suppress(*_NOT_DECODED):
-            posts = decoder.decode_lines(self.data)
-            if len(posts) == len(numbers):
-                return self._rows(posts, numbers, _regular_records)
-        # Some line is blank or out of the ordinary.
+            return self._parse_regular(numbers)
+        return self._parse_each_line(numbers)
+
+    def _parse_regular(self, numbers: range) -> Rows:
+        """The quick way, for lines like the file's first. Raises ValueError at any other line."""
+        keys = self.keys
+        columns = field_columns(keys.others, self.options.fields, ())
+        objects = _regular_decoder(keys, tuple(chain(*columns.values()))).decode_lines(self.data)
+        if len(objects) != len(numbers):
+            raise ValueError("some line is blank")
+        posts = make_posts(
+            [item.text for item in objects],
+            columns,
+            lambda key: map(attrgetter(f"other{keys.others.index(key)}"), objects),
+        )
+        return self._rows([item.id for item in objects], posts, numbers, partial(_regular_records, self.data))
+
+    def _parse_each_line(self, numbers: range) -> Rows:
         lines = {number: line for number, line in zip(numbers, self.data.split(b"\n"), strict=False) if line.strip()}
-        posts, reasons = [], {}
-        for line in lines.values():
-            try:
-                posts.append(decoder.decode(line))
-            except _NOT_DECODED:
-                text, id_, reason = self._unusual_post(line)
-                if reason:
-                    reasons[len(posts)] = reason
-                posts.append(decoder.type(text, id_))
-        rows = self._rows(posts, list(lines), _records)
-        for position, reason in reasons.items():
-            rows.fail(position, reason)
+        read = list(map(self._read_line, lines.values()))
+        records = [record for record, _, _ in read]
+        names = dict.fromkeys(chain.from_iterable(records))
+        columns = field_columns(names, self.options.fields, (self.keys.text, self.keys.id))
+        posts = make_posts([text for _, text, _ in read], columns, lambda key: (item.get(key) for item in records))
+        ids = [_as_id(record.get(self.keys.id or "id")) for record in records]
+        rows = self._rows(ids, posts, list(lines), records.copy)
+        for position, (_, _, reason) in enumerate(read):
+            if reason:
+                rows.fail(position, reason)
         return rows
 
-    def _rows(self, posts: list[Any], lines: range | list[int], decode: Callable[[bytes], list[Record]]) -> Rows:
-        ids = [post.id for post in posts]
+    def _rows(
+        self, ids: list[Id | None], posts: list[Post], lines: Sequence[int], records: Callable[[], list[Record]]
+    ) -> Rows:
         if self.keys.id is None:
             ids = [line if id_ is None else id_ for id_, line in zip(ids, lines, strict=True)]
-        texts, records = [post.text for post in posts], partial(decode, self.data)
-        return Rows(self.source, ids, texts, {}, self.keys.id is not None, lines, records, self.unit)
+        return Rows(self.source, ids, posts, {}, self.keys.id is not None, lines, records, self.unit)
 
-    def _unusual_post(self, line: bytes) -> tuple[str, Id | None, str | None]:
-        """The text, the id, and the reason if it is no post."""
+    def _read_line(self, line: bytes) -> tuple[Record, str, str | None]:
+        """The object, its text, and the reason if it is no post."""
         try:
             record = _decode(line)
         except UnicodeDecodeError:
-            return "", None, UNDECODABLE
+            return _record(line), "", UNDECODABLE
         except _NOT_DECODED as error:
-            return "", None, f"not valid JSON ({getattr(error, 'msg', 'too deep or too large')})"
+            return {}, "", f"not valid JSON ({getattr(error, 'msg', 'too deep or too large')})"
         if not isinstance(record, dict):
-            return "", None, "not a JSON object"
-        id_ = record.get(self.keys.id or "id")
-        if id_ is not None and type(id_) not in (str, int, Decimal):
-            id_ = json.dumps(id_, ensure_ascii=False, default=str)
+            return {}, "", "not a JSON object"
         keys = [self.keys.text] if self.keys.text in record else TEXT.candidates(record, self.options.text_column)
         if len(keys) != 1:
-            return "", id_, f"it has no {self.keys.text!r}"
-        if not isinstance(text := record[keys[0]], str):
-            return "", id_, f"{keys[0]!r} is {'null' if text is None else 'not a string'}"
-        return text, id_, None
+            return record, "", f"it has no {self.keys.text!r}"
+        text = record[keys[0]]
+        if isinstance(text, list):  # Telegram's: plain strings, and objects for the links and the bold parts
+            pieces = [piece.get("text") if isinstance(piece, dict) else piece for piece in text]
+            text = "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else text  # type: ignore[arg-type]
+        if not isinstance(text, str):
+            return record, "", f"{keys[0]!r} is {'null' if text is None else 'not a string'}"
+        return record, text, None
 
 
 def json_blocks(
@@ -138,33 +155,40 @@ def values_as_lines(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[L
 def _find_keys(source: str, data: bytes, options: ReadOptions) -> Keys | None:
     """None if no line is an object yet."""
     names: dict[str, None] = {}
+    first_with_id: Record = {}
     text_key = None
-    for line in data.split(b"\n"):
+    for number, line in enumerate(data.split(b"\n")):
         record = _record(line)
         names |= dict.fromkeys(record)
         text_key = text_key or TEXT.find(record, options.text_column, source)
-        if text_key and ID.candidates(record, options.id_column):
+        first_with_id = first_with_id or (record if ID.candidates(record, options.id_column) else {})
+        if text_key and first_with_id and number >= _LINES_FOR_KEYS:
             break
     if not names:
         return None
     if text_key is None:
         raise ModeratorError(TEXT.missing(names, options.text_column, source))
-    id_key = ID.find(names, options.id_column, source)
+    id_key = ID.find(first_with_id or names, options.id_column, source)
     if options.id_column and id_key is None:
         raise ModeratorError(ID.missing(names, options.id_column, source))
-    return Keys(text_key, id_key)
+    if text_key == (id_key or "id"):
+        raise ModeratorError(f"{text_key!r} cannot be both the text and the id")
+    return Keys(text_key, id_key, tuple(name for name in names if name not in (text_key, id_key)))
 
 
 @cache
-def _post_decoder(keys: Keys) -> "msgspec.json.Decoder[Any]":
+def _regular_decoder(keys: Keys, wanted: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
+    """Decodes objects that have no keys but these. Of the other keys' values, only the `wanted` ones are parsed."""
+    others = {f"other{number}": key for number, key in enumerate(keys.others)}
     fields: list[Any] = [("text", str), ("id", str | int | None, None)]
-    names = {"text": keys.text, "id": keys.id or "id"}
-    if names["id"] == names["text"]:
-        raise ModeratorError(f"{keys.text!r} cannot be both the text and the id")
-    try:
-        return msgspec.json.Decoder(msgspec.defstruct("Post", fields, rename=names, gc=False))
-    except ValueError:
-        raise ModeratorError("a JSON key with a quote, backslash or control character cannot be read") from None
+    fields += [(field, Any if key in wanted else msgspec.Raw, None) for field, key in others.items()]
+    names = {"text": keys.text, "id": keys.id or "id", **others}
+    return msgspec.json.Decoder(msgspec.defstruct("Line", fields, rename=names, gc=False, forbid_unknown_fields=True))
+
+
+def _as_id(value: Any) -> Id | None:
+    is_plain = value is None or type(value) in (str, int, Decimal)
+    return value if is_plain else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _decode(line: bytes) -> Any:

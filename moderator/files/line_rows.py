@@ -8,6 +8,7 @@ from functools import partial
 from crawler import dat
 from moderator.files.decoding import UNDECODABLE, is_decoded
 from moderator.files.rows import Record, Rows
+from moderator.post import Post
 
 JSON_OBJECT = re.compile(r'\s*\{\s*"[^"]*"\s*:')
 
@@ -23,7 +24,7 @@ class TextBlock:
         content = self.data.decode(errors="surrogateescape")
         texts = content.replace("\r\n", "\n").split("\n")[:-1]
         numbers = range(self.first, self.first + len(texts))
-        rows = Rows(self.source, numbers, texts, {}, False, numbers, partial(_records, numbers, texts))
+        rows = Rows(self.source, numbers, list(map(Post, texts)), {}, False, numbers, partial(_records, numbers, texts))
         for position in _undecoded(content):
             rows.fail(position, UNDECODABLE)
         if self.guessed and '{"' in content:
@@ -49,7 +50,7 @@ class DatBlock:
             if line.kind in (dat.Kind.POST, dat.Kind.DAMAGED) or line.number in undecoded
         ]
         numbers, texts = [line.number for line in lines], [line.text for line in lines]
-        rows = Rows(self.source, numbers, texts, {}, False, numbers, partial(_records, numbers, texts))
+        rows = Rows(self.source, numbers, list(map(Post, texts)), {}, False, numbers, partial(_records, numbers, texts))
         for position, line in enumerate(lines):
             if line.number in undecoded:
                 rows.fail(position, UNDECODABLE)

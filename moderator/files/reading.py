@@ -63,7 +63,8 @@ class _Finished:
         rows = self.block.parse()
         rows.label_column = self.options.label_column
         if self.options.html and not isinstance(self.block, DatBlock):  # whose HTML has been read already
-            rows.texts = [html_to_text(text) for text in rows.texts]
+            for post in rows.posts:
+                post.text = html_to_text(post.text)
         return rows
 
 

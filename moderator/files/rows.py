@@ -6,8 +6,9 @@ from decimal import Decimal
 from typing import Any, Protocol
 
 from moderator.errors import ModeratorError
-from moderator.files.columns import LABEL, parse_label
-from moderator.post import Label
+from moderator.files.columns import LABEL, fold, parse_categories, parse_label
+from moderator.files.fields import FIELD_NAMES
+from moderator.post import Label, Post
 
 Id = str | int | Decimal
 Record = dict[str, Any]
@@ -26,15 +27,16 @@ class ReadOptions:
     delimiter: str | None = None
     no_header: bool = False
     sheet: str | None = None
+    fields: tuple[str, ...] = tuple(FIELD_NAMES)  # the optional fields of a post that are worth reading
 
 
 @dataclass
 class Rows:
-    """Consecutive posts of one source. A row in `errors` has an empty text, which is not the post."""
+    """Consecutive posts of one source. A row in `errors` has an empty post in place of its own."""
 
     source: str  # the path as given, or "standard input"
     ids: Sequence[Id | None]  # None where the file has ids and this row's is missing or unreadable
-    texts: list[str]
+    posts: list[Post]
     errors: dict[int, str]  # by position in this batch; each message names the file and the line
     own_ids: bool  # False if the ids only number the posts
     lines: Sequence[int]
@@ -45,10 +47,14 @@ class Rows:
     @classmethod
     def failure(cls, source: str, message: str, line: int = 0) -> "Rows":
         """One row that stands for what could not be read."""
-        return cls(source, [None], [""], {0: message}, False, [line], _one_empty_record)
+        return cls(source, [None], [Post("")], {0: message}, False, [line], _one_empty_record)
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.posts)
+
+    @property
+    def texts(self) -> list[str]:
+        return [post.text for post in self.posts]
 
     def parse(self) -> "Rows":
         return self
@@ -58,7 +64,7 @@ class Rows:
 
     def fail(self, position: int, reason: str) -> None:
         self.errors.setdefault(position, f"{self.place(position)}: {reason}")
-        self.texts[position] = ""
+        self.posts[position] = Post("")
 
     def labels(self, records: Sequence[Record] | None = None) -> list[Label | None]:
         """Each row's label. An unknown one joins `errors`. Pass `records()` if it is at hand, to decode only once."""
@@ -76,6 +82,17 @@ class Rows:
                 except ValueError as error:
                     self.fail(position, str(error))
         return labels
+
+    def categories(self, records: Sequence[Record], column: str = "categories") -> list[tuple[str, ...]]:
+        """The categories that each row names in `column`. A row with an unknown one joins `errors`."""
+        found: list[tuple[str, ...]] = [()] * len(self)
+        keys = [key for key in {key for record in records for key in record} if fold(key) == column]
+        for position, record in enumerate(records if keys else ()):
+            try:
+                found[position] = parse_categories(next((record[key] for key in keys if key in record), None))
+            except ValueError as error:
+                self.fail(position, str(error))
+        return found
 
 
 class Block(Protocol):

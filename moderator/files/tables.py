@@ -6,6 +6,7 @@ from typing import Any
 
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, LABEL, TEXT
+from moderator.files.fields import field_columns, make_posts
 from moderator.files.rows import ReadOptions, Record, Rows
 
 HEADER_SEARCH_ROWS = 30
@@ -16,6 +17,7 @@ class Header:
     names: list[str]
     text: int
     id: int | None
+    fields: dict[str, list[int]]  # the columns of each optional field
 
     @classmethod
     def of(cls, cells: Sequence[str], options: ReadOptions, source: str) -> "Header":
@@ -33,7 +35,11 @@ class Header:
             if chosen and not role.candidates(names, chosen):
                 raise ModeratorError(role.missing(names, chosen, source))
         id_ = ID.find(names, options.id_column, source)
-        return cls(names, names.index(text), None if id_ is None else names.index(id_))
+        fields = {
+            name: list(map(names.index, columns))
+            for name, columns in field_columns(names, options.fields, (text, id_)).items()
+        }
+        return cls(names, names.index(text), None if id_ is None else names.index(id_), fields)
 
 
 @dataclass
@@ -50,11 +56,14 @@ class TableBlock:
         text, id_ = self.header.text, self.header.id
         numbers = range(self.first, self.first + len(self.cells))
         ids = numbers if id_ is None else [row[id_].strip() or None for row in self.cells]
-        texts = [row[text] for row in self.cells]
-        rows = Rows(self.source, ids, texts, {}, id_ is not None, self.lines, self._records, self.unit)
+        posts = make_posts(self._column(text), self.header.fields, self._column)
+        rows = Rows(self.source, ids, posts, {}, id_ is not None, self.lines, self._records, self.unit)
         for position, reason in self.reasons.items():
             rows.fail(position, reason)
         return rows
+
+    def _column(self, position: int) -> list[Any]:
+        return [row[position] for row in self.cells]
 
     def _records(self) -> list[Record]:
         return [dict(zip(self.header.names, row, strict=False)) for row in self.cells]

@@ -15,6 +15,7 @@ from moderator.config import Section
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, TEXT, Role
 from moderator.files.rows import Rows
+from moderator.post import Post
 from moderator.store.database import Row
 from moderator.store.forum_table import ForumError, ForumTable, Key
 
@@ -74,7 +75,7 @@ class TableBlock:
         def records() -> list[dict[str, Any]]:
             return [{"id": id_, "text": text} for id_, text in zip(self.ids, texts, strict=True)]
 
-        rows = Rows(self.source, self.ids, texts, {}, True, places, records, unit="id")
+        rows = Rows(self.source, self.ids, list(map(Post, texts)), {}, True, places, records, unit="id")
         for position, reason in errors.items():
             rows.fail(position, reason)
         return rows

@@ -57,7 +57,7 @@ class Scorer(Generic[T]):
     def __call__(self, block: Block, judge: Judge | None = None) -> tuple[T, Tally]:
         """A machine that has neither the model file nor config.toml brings its own `judge`."""
         rows = block.parse()
-        scores = (judge or self.moderator.judge).decide(rows.texts, self.explain)
+        scores = (judge or self.moderator.judge).decide(rows.posts, self.explain)
         errors = {position: f"{rows.place(position)}: {reason}" for position, reason in scores.errors.items()}
         scores = replace(scores, errors=errors | rows.errors)
         return self.render(rows, scores), _tally(scores)
