@@ -11,28 +11,29 @@ import msgspec
 from httpx import URL
 
 from crawler.addresses import at, shown
-from crawler.dat import Kind, Line, posted_at
-from crawler.encodings import decode_cp932, decode_lines
+from crawler.dat import DatLine, LineKind, posted_at, shown_name
+from crawler.encodings import decode_lines
 from crawler.errors import CrawlError, RefusedError, UnavailableError
 from crawler.markup import html_to_text
-from crawler.records import Batch, Event, Post, Problem
-from crawler.source import DAILY, Position, Visit
+from crawler.records import Changes, Event, FoundPost, Problem
+from crawler.visit import DAILY, CrawlPosition, Visit
 
 NOT_A_LIST = "its subject.txt is not a list of threads: the board may have moved"
 _LISTED = re.compile(r"\s*(\d{1,12})\.(?:dat<>|cgi,)(.*)\((\d{1,9})\)\s*", re.ASCII)
 _BOARD_PAGE = re.compile(r"/(?:subject\.txt|(?:index|subback)\.html?)?$")
 _NOT_FETCHED = -1
 # An edit or a deletion leaves a thread's count as it was, so each run also asks about a share of the quiet threads.
-_FEWEST_RECHECKS, _RUNS_TO_RECHECK_ALL = 20, 5
-_OUTAGES_IN_A_ROW = 3
+_RUNS_TO_RECHECK_ALL = 5  # a guess
+_FEWEST_RECHECKS = 20  # so that a small board is checked whole at every run
+_OUTAGES_IN_A_ROW = 3  # after which the server is taken to be down; a guess
 
 
-class Listed(NamedTuple):
+class ListedThread(NamedTuple):
     title: str
     posts: int
 
 
-class Reason(Enum):
+class FetchReason(Enum):
     """Why a thread is being fetched."""
 
     CHANGED = auto()  # its count in the list has changed
@@ -40,19 +41,20 @@ class Reason(Enum):
     UNLISTED = auto()  # it has left the list, so this is the last time
 
 
-class _Index(Position):
+class _Index(CrawlPosition):
     # Each listed thread's count when it was last fetched, the longest unvisited first.
     counts: dict[str, int] = msgspec.field(default_factory=dict)
     adult: bool = False
     deletion_word: str = ""
+    default_name: str | None = None  # shown for those who give none, so no writer answers for it
     settings_read_at: float = 0
 
 
-def parse_thread_list(text: str) -> dict[str, Listed]:
-    threads: dict[str, Listed] = {}
+def parse_thread_list(text: str) -> dict[str, ListedThread]:
+    threads: dict[str, ListedThread] = {}
     for line in text.split("\n"):
         if match := _LISTED.fullmatch(line):
-            threads.setdefault(match[1], Listed(html_to_text(match[2]), int(match[3])))
+            threads.setdefault(match[1], ListedThread(html_to_text(match[2]), int(match[3])))
     return threads
 
 
@@ -60,6 +62,7 @@ class Board(ABC):
     # Addresses of one thread, with the groups `root`, `board` and `key`.
     THREAD_PATHS: ClassVar[tuple[re.Pattern[str], ...]]
     DIRECTORY_DEPTH: ClassVar[int] = 1
+    USUAL_ENCODING: ClassVar[str] = "cp932"
 
     def __init__(self, visit: Visit) -> None:
         self.visit = visit
@@ -84,7 +87,7 @@ class Board(ABC):
         return board._crawl_one_thread() if board._only_thread else board._crawl_list()
 
     @abstractmethod
-    def fetch_thread(self, key: str, reason: Reason, listed: Listed | None) -> AsyncIterator[Event]: ...
+    def fetch_thread(self, key: str, reason: FetchReason, listed: ListedThread | None) -> AsyncIterator[Event]: ...
 
     @abstractmethod
     def thread_page(self, key: str) -> URL:
@@ -94,7 +97,7 @@ class Board(ABC):
         return self.address(f"{self.directory}/SETTING.TXT")
 
     def decode(self, data: bytes) -> str:
-        return decode_lines(data, decode_cp932)
+        return decode_lines(data, self.USUAL_ENCODING)
 
     @property
     def deletion_word(self) -> str:
@@ -109,32 +112,39 @@ class Board(ABC):
     def changes(
         self,
         key: str,
-        position: Position,
-        title: str,
-        lines: list[Line],
+        position: CrawlPosition,
+        lines: list[DatLine],
         serials: dict[int, int],
         gone: Iterable[int],
         archived: bool,
     ) -> list[Event]:
         page, thread = str(self.thread_page(key)), f"{self.name}/{key}"
         posts = [
-            Post(f"{thread}/{serials[number]}", text, f"{page}{number}", posted_at(stamp), title)
-            for number, kind, text, _, stamp in lines
-            if kind is Kind.POST
+            FoundPost(
+                f"{thread}/{serials[line.number]}",
+                line.text,
+                f"{page}{line.number}",
+                posted_at(line.stamp),
+                line.title,
+                None if line.name == self._index.default_name else line.name,
+                line.author,
+            )
+            for line in lines
+            if line.kind is LineKind.POST
         ]
         deleted = [f"{thread}/{serial}" for serial in gone]
-        batch = Batch(
+        changes = Changes(
             self.position_key(key), position.encoded(), posts, deleted, self.name, self._index.adult, archived
         )
-        damaged = [line.number for line in lines if line.kind is Kind.DAMAGED]
+        damaged = [line.number for line in lines if line.kind is LineKind.DAMAGED]
         if not damaged:
-            return [batch]
-        return [batch, Problem(page, f"damaged lines could not be read: {len(damaged)}, from post {damaged[0]} on")]
+            return [changes]
+        return [changes, Problem(page, f"damaged lines could not be read: {len(damaged)}, from post {damaged[0]} on")]
 
     async def _crawl_one_thread(self) -> AsyncIterator[Event]:
         await self._read_settings()
-        yield Batch(self._index_key, self._index.encoded())
-        async for event in self.fetch_thread(self._only_thread, Reason.CHECK, None):
+        yield Changes(self._index_key, self._index.encoded())
+        async for event in self.fetch_thread(self._only_thread, FetchReason.CHECK, None):
             yield event
 
     async def _crawl_list(self) -> AsyncIterator[Event]:
@@ -169,15 +179,15 @@ class Board(ABC):
                     del counts[key]
         yield self._saved_index()
 
-    def _plan(self, listed: dict[str, Listed]) -> list[tuple[str, Reason]]:
+    def _plan(self, listed: dict[str, ListedThread]) -> list[tuple[str, FetchReason]]:
         due, quiet = [], []
         for key, count in self._index.counts.items():
             if key not in listed:
-                due.append((key, Reason.UNLISTED))
+                due.append((key, FetchReason.UNLISTED))
             elif count != listed[key].posts:
-                due.append((key, Reason.CHANGED))
+                due.append((key, FetchReason.CHANGED))
             else:
-                quiet.append((key, Reason.CHECK))
+                quiet.append((key, FetchReason.CHECK))
         rechecks = max(_FEWEST_RECHECKS, len(quiet) // _RUNS_TO_RECHECK_ALL + 1)
         return due + (quiet if self.visit.reread else quiet[:rechecks])
 
@@ -194,10 +204,11 @@ class Board(ABC):
         settings = {name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines)}
         self._index.adult |= settings.get("BBS_ADULT") == "1"
         self._index.deletion_word = settings.get("BBS_DELETE_NAME", "")
+        self._index.default_name = shown_name(settings.get("BBS_NONAME_NAME", ""))
         self._index.settings_read_at = time.time()
 
-    def _saved_index(self) -> Batch:
-        return Batch(self._index_key, self._index.encoded(), board=self.name, adult=self._index.adult)
+    def _saved_index(self) -> Changes:
+        return Changes(self._index_key, self._index.encoded(), board=self.name, adult=self._index.adult)
 
 
 def board_path(url: URL) -> str:

@@ -15,8 +15,8 @@ from crawler.web import Reply, Web
 
 ROBOT_NAME = "moderator"
 REDIRECTS = (301, 302, 303, 307, 308)
-_MAX_REDIRECTS = 5
-_RULES_SECONDS = 86400
+_MAX_REDIRECTS = 5  # as many as RFC 9309 asks a crawler to follow
+_RULES_SECONDS = 86400  # RFC 9309 lets robots.txt be cached for a day
 
 
 class Client:

@@ -1,37 +1,50 @@
-"""The Japanese encodings as boards write them, with Windows' extra characters."""
+"""From bytes to Japanese text, for boards and for users' files alike."""
 
 import codecs
-from collections.abc import Callable
+
+# The name of an error handler: bytes that do not decode become INVALID, which no valid text holds.
+MARK_INVALID = "crawler.mark_invalid"
+INVALID = "\udcff"
+# Python's codec for each name of a Japanese encoding. What people call Shift_JIS is Windows's extension of it.
+JAPANESE_CODECS = {
+    **dict.fromkeys(("shift_jis", "shift-jis", "sjis", "x-sjis", "windows-31j", "cp932"), "cp932"),
+    "euc-jp": "euc_jp",
+    "iso-2022-jp": "iso2022_jp_ext",
+}
 
 
-def decode_cp932(data: bytes) -> str:
-    return data.decode("cp932", "replace")
+def detect_encoding(data: bytes, usual: str = "utf_8") -> str:
+    """The codec for `data`: UTF-8 or a Japanese one, and `usual` where the bytes are too few or too damaged to tell."""
+    if not data.isascii() and data.decode(errors="replace").encode() == data:
+        return "utf_8"  # valid UTF-8 needs no guess, and the detector can miss a short run of it
+    import cchardet
+
+    name = (cchardet.detect(data)["encoding"] or "").lower()
+    return "utf_8" if name.startswith("utf-8") else JAPANESE_CODECS.get(name, usual)
 
 
-def decode_euc_jp(data: bytes) -> str:
-    return data.decode("euc_jp", "crawler.windows_extras")
+def decode(data: bytes, codec: str) -> str:
+    return data.decode(codec, MARK_INVALID).replace(INVALID, "\ufffd")
 
 
-def decode_lines(data: bytes, usual: Callable[[bytes], str]) -> str:
-    """Each line as UTF-8 if it is that, or else in the board's `usual` encoding, which would accept nearly anything."""
-    lines = []
-    for line in data.removeprefix(codecs.BOM_UTF8).split(b"\n"):
-        text = line.decode("utf-8", "replace")
-        # Boards cut long fields in mid-character, so a stray byte among many good ones is still UTF-8.
-        lines.append(text if 8 * text.count("\ufffd") <= len(line) - len(text) else usual(line))
-    return "\n".join(lines)
+def decode_lines(data: bytes, usual: str) -> str:
+    """Each line by its own encoding, so that it gives the same text whichever lines are fetched with it."""
+    lines = data.removeprefix(codecs.BOM_UTF8).split(b"\n")
+    return "\n".join(decode(line, detect_encoding(line, usual)) for line in lines)
 
 
-def _windows_extra(error: UnicodeError) -> tuple[str, int]:
-    """Read a pair that EUC-JP lacks, such as ①, from the same row and cell of CP932."""
+def _mark_invalid(error: UnicodeError) -> tuple[str, int]:
+    """Windows adds characters to EUC-JP, such as ① and 髙: those are read from the same row and cell of CP932."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
+    if error.encoding != "euc_jp":
+        return INVALID, error.end
     if len(pair) < 2 or not all(0xA1 <= byte <= 0xFE for byte in pair):
-        return "\ufffd", error.start + 1
+        return INVALID, error.start + 1
     row, cell = pair[0] - 0xA0, pair[1] - 0xA0
     lead = (row + 1) // 2 + (0x80 if row <= 62 else 0xC0)
     trail = cell + (0x9E if row % 2 == 0 else 0x3F if cell <= 63 else 0x40)
-    return decode_cp932(bytes([lead, trail]))[0], error.start + 2
+    return bytes([lead, trail]).decode("cp932", MARK_INVALID)[0], error.start + 2
 
 
-codecs.register_error("crawler.windows_extras", _windows_extra)
+codecs.register_error(MARK_INVALID, _mark_invalid)

@@ -10,20 +10,12 @@ from crawler.addresses import at
 from crawler.boards import NOT_A_LIST, Board, board_path
 from crawler.client import Client
 from crawler.errors import CrawlError, NotFoundError, UnavailableError
-from crawler.source import Source
-from crawler.sources import discourse, feed, mastodon
+from crawler.sources import MENU, discourse, mastodon
 from crawler.sources.machi import MachiBoard
 from crawler.sources.nichan import NichanBoard
 from crawler.sources.shitaraba import ShitarabaBoard
 
-MENU = "menu"
 _BOARDS: dict[str, type[Board]] = {"shitaraba": ShitarabaBoard, "machi": MachiBoard, "2ch": NichanBoard}
-SOURCES: dict[str, Source] = {
-    **{kind: board.crawl for kind, board in _BOARDS.items()},
-    "discourse": discourse.crawl,
-    "mastodon": mastodon.crawl,
-    "feed": feed.crawl,
-}
 _PATHS = {
     MENU: re.compile(r"/(?:[^/]*menu|bbstable)\.(?:html?|json)$"),
     "discourse": re.compile(r"/posts\.json$"),

@@ -10,6 +10,7 @@ from httpx import URL
 
 from crawler.addresses import resolve
 from crawler.boards import board_path
+from crawler.encodings import decode, detect_encoding
 from crawler.errors import CrawlError
 from crawler.markup import html_to_text, read_references, without_hidden
 
@@ -42,9 +43,7 @@ class _Menu(msgspec.Struct):
 
 def parse_menu(content: bytes, base: URL) -> list[MenuBoard]:
     """Each board once. One that is listed twice is 18+ if either category is."""
-    from charset_normalizer import from_bytes
-
-    text = str(from_bytes(content, cp_isolation=["utf_8", "cp932"], threshold=1.0).best() or "")
+    text = decode(content, detect_encoding(content, "cp932")).removeprefix("\ufeff")
     boards: dict[URL, bool] = {}
     for category, link in _json_links(text) if text.lstrip().startswith("{") else _html_links(text):
         url = resolve(base, link)

@@ -1,28 +1,29 @@
 """What the crawler yields."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 
-class Post(NamedTuple):
-    """It has no author: names are where boards put posters' hosts and e-mail addresses."""
+class FoundPost(NamedTuple):
+    """A post and its id. The other fields are those of `moderator.Post`, which the crawler does not import."""
 
     id: str  # within its site; the same after an edit, a renumbering or a move to another host
     text: str
-    url: str | None
-    posted_at: datetime | None
-    title: str = ""  # the thread's
+    link: str | None
+    time: float | None  # in seconds since 1970
+    title: str | None = None  # a thread's title goes with its first post only
+    name: str | None = None  # never with a host, an IP address or an e-mail address in it
+    author: str | None = None
 
 
-class Batch(NamedTuple):
-    """Changes, and the position that they lead to. Save all of it or none, before asking for more."""
+class Changes(NamedTuple):
+    """New and deleted posts, and the position after them. Save all of it or none, before asking for more."""
 
     key: str  # of the position, within its site
     position: dict[str, Any]  # plain JSON values
-    posts: Sequence[Post] = ()  # new, or perhaps edited
+    posts: Sequence[FoundPost] = ()  # new, or perhaps edited
     deleted: Sequence[str] = ()
-    board: str | None = None  # "" if the whole site is one; None if the batch is the crawler's own bookkeeping
+    board: str | None = None  # "" if the whole site is one; None if this is the crawler's own bookkeeping
     adult: bool = False  # the board is marked 18+
     archived: bool = False  # the thread has just ended
 
@@ -33,7 +34,7 @@ class Problem(NamedTuple):
     failed: bool = True  # otherwise it was left out on purpose
 
 
-Event = Batch | Problem
+Event = Changes | Problem
 
 
 def board_of(post_id: str) -> str:

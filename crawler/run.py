@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -13,15 +14,16 @@ from httpx import URL
 from crawler.addresses import host_of, shown
 from crawler.client import Client
 from crawler.errors import CrawlError
-from crawler.kinds import MENU, SOURCES, kind_by_address, kind_by_asking, kind_of_board
+from crawler.kinds import kind_by_address, kind_by_asking, kind_of_board
 from crawler.menus import parse_menu
-from crawler.records import Batch, Event, Problem
-from crawler.source import Position, Visit, digest
+from crawler.records import Changes, Event, Problem
+from crawler.sources import MENU, MODULES
+from crawler.visit import CrawlPosition, Visit, digest
 from crawler.web import Limits, Web
 
-DEFAULT_DELAY = 2.0
-_HOSTS_AT_ONCE = 16
-_PAUSES = "pauses"
+DEFAULT_DELAY = 2.0  # seconds between requests to one host: a guess at what a small board can bear
+_HOSTS_AT_ONCE = 16  # a guess; each holds a board's index in memory
+_PAUSES = "pauses"  # the key of the position that holds servers' requests to stay away
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,11 @@ class Target:
     archived_on_403: bool = False
 
 
-class _Recognised(Position):
+class _Recognised(CrawlPosition):
     kind: str | None = None
 
 
-class _Pauses(Position):
+class _Pauses(CrawlPosition):
     until: dict[str, float] = msgspec.field(default_factory=dict)
 
 
@@ -67,8 +69,8 @@ class _Run:
         self._web = web
         self._tasks = tasks
         # One board at a time for each host, which keeps few of them in memory.
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._places = asyncio.Semaphore(_HOSTS_AT_ONCE)
+        self._host_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._host_slots = asyncio.Semaphore(_HOSTS_AT_ONCE)
 
     def start(self, target: Target, reread: bool) -> None:
         client = Client(self._web, target.url, target.hosts, target.delay, target.user_agent)
@@ -76,7 +78,7 @@ class _Run:
         self._tasks.create_task(self._visit(target, visit, target.kind))
 
     async def _visit(self, target: Target, visit: Visit, kind: str | None) -> None:
-        async with self._turns[host_of(visit.url)], self._places:
+        async with self._host_locks[host_of(visit.url)], self._host_slots:
             try:
                 self._recall_pauses(visit)
                 kind = kind or kind_by_address(visit.url) or await self._recognise(target, visit)
@@ -85,12 +87,12 @@ class _Run:
                 elif kind is None:
                     target.save(Problem(shown(visit.url), "it has no threads yet", failed=False))
                 else:
-                    async for event in SOURCES[kind](visit):
+                    async for event in import_module(f"crawler.sources.{MODULES[kind]}").crawl(visit):
                         target.save(event)
             except CrawlError as error:
                 target.save(Problem(shown(visit.url), str(error)))
             if pauses := self._web.pauses():
-                target.save(Batch(_PAUSES, _Pauses(until=pauses).encoded()))
+                target.save(Changes(_PAUSES, _Pauses(until=pauses).encoded()))
 
     def _recall_pauses(self, visit: Visit) -> None:
         """A server's Retry-After outlasts the run that received it."""
@@ -103,7 +105,7 @@ class _Run:
         if not known.kind or visit.reread:
             ask = kind_by_asking if visit.url is target.url else kind_of_board  # a menu lists boards alone
             known.kind = await ask(visit.url, visit.client)
-            target.save(Batch(key, known.encoded()))
+            target.save(Changes(key, known.encoded()))
         return known.kind
 
     async def _open_menu(self, target: Target, visit: Visit) -> None:

@@ -8,19 +8,19 @@ import msgspec
 
 from crawler.addresses import shown
 from crawler.errors import CrawlError
-from crawler.records import Batch, Event, Post, Problem
-from crawler.source import DAILY, Position, Visit
+from crawler.records import Changes, Event, FoundPost, Problem
+from crawler.visit import DAILY, CrawlPosition, Visit
 from crawler.web import Reply
 
-_PAGES_A_RUN = 1000
-_RECENT_POSTS = 1000
+_PAGES_A_RUN = 1000  # so that a first crawl of a large forum ends; about half an hour at the default delay
+_RECENT_POSTS = 1000  # a guess at how far back edits and deletions are worth the requests
 
 T = TypeVar("T")
 
 
-class Page(NamedTuple):
+class TimelinePage(NamedTuple):
     ids: list[str]  # of everything listed, posts or not
-    posts: list[Post]
+    posts: list[FoundPost]
     older: str | None  # what to ask for next, unless this is the end
 
 
@@ -31,7 +31,7 @@ class _Gap(msgspec.Struct):
     after: str
 
 
-class _Timeline(Position):
+class _Timeline(CrawlPosition):
     newest: str = ""
     gaps: list[_Gap] = msgspec.field(default_factory=list)  # the newest last
     recent: list[str] = msgspec.field(default_factory=list)  # watched for edits and deletions
@@ -50,7 +50,9 @@ def decode(reply: Reply, kind: type[T], expected: str) -> T:
         raise CrawlError(f"the answer is not {expected}") from None
 
 
-async def walk(visit: Visit, key: str, get_page: Callable[[str | None], Awaitable[Page]]) -> AsyncIterator[Event]:
+async def walk(
+    visit: Visit, key: str, get_page: Callable[[str | None], Awaitable[TimelinePage]]
+) -> AsyncIterator[Event]:
     timeline = visit.position(key, _Timeline)
     after = timeline.newest
     if visit.reread or timeline.reread_at < time.time() - DAILY:
@@ -72,13 +74,13 @@ async def walk(visit: Visit, key: str, get_page: Callable[[str | None], Awaitabl
             gap.before = page.older
         else:
             timeline.gaps.pop()
-        yield Batch(key, timeline.encoded(), page.posts, sorted(deleted), board="")
+        yield Changes(key, timeline.encoded(), page.posts, sorted(deleted), board="")
         if not timeline.gaps:
             return
     yield Problem(shown(visit.url), "older posts are left for the next run", failed=False)
 
 
-def _missing(held: list[str], page: Page, before: str | None) -> set[str]:
+def _missing(held: list[str], page: TimelinePage, before: str | None) -> set[str]:
     """The held posts that a page should have shown."""
     if before is not None:
         if any(rank(one) > rank(before) for one in page.ids):  # it is not the page that was asked for

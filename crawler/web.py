@@ -56,7 +56,7 @@ class Reply:
 
 @dataclass
 class _Host:
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     last_reply: float = float("-inf")
 
 
@@ -79,7 +79,7 @@ class Web:
         """Any reply but 429 and 5xx, which are retried and then raised."""
         name = host_of(url)
         host = self._hosts[name]
-        async with host.turn:
+        async with host.lock:
             for attempt in range(self.limits.attempts):
                 await self._wait(name, host.last_reply + delay - time.monotonic())
                 asked_pause = None

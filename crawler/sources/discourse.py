@@ -9,17 +9,17 @@ from httpx import URL
 
 from crawler.addresses import at
 from crawler.markup import html_to_text
-from crawler.records import Event, Post
-from crawler.source import Visit
-from crawler.timelines import Page, decode, walk
+from crawler.records import Event, FoundPost
+from crawler.timelines import TimelinePage, decode, walk
+from crawler.visit import Visit
 
-_WINDOW = 50
+_WINDOW = 50  # the number of ids that an older Discourse searches for one page
 _PAGE_PATH = re.compile(r"/(?:posts\.json|latest|top|categories|[tc]/.*)?/?$")
 # The quoted words stay: readers see them, whoever is said to have written them.
 _QUOTE_TAG = re.compile(r"\[/?quote(?:=[^\[\]]*)?\]\n?")
 
 
-class _Post(msgspec.Struct):
+class _ApiPost(msgspec.Struct):
     id: int
     topic_id: int = 0
     post_number: int = 1
@@ -30,7 +30,7 @@ class _Post(msgspec.Struct):
 
 
 class _Latest(msgspec.Struct):
-    latest_posts: list[_Post]
+    latest_posts: list[_ApiPost]
 
 
 def api_address(url: URL) -> URL:
@@ -42,7 +42,7 @@ def crawl(visit: Visit) -> AsyncIterator[Event]:
     secrets = {"Api-Key": visit.token} if visit.token else {}
     looks_far_back = False
 
-    async def get_page(before: str | None) -> Page:
+    async def get_page(before: str | None) -> TimelinePage:
         nonlocal looks_far_back
         address = api_address(visit.url).copy_merge_params({"before": before} if before else {})
         reply = await visit.client.get(address, secrets=secrets)
@@ -56,7 +56,7 @@ def crawl(visit: Visit) -> AsyncIterator[Event]:
             is_end = looks_far_back or max(ids, default=0) > limit
             older = 0 if is_end else limit - _WINDOW
         posts = [_post(visit.url, root, post) for post in listed if post.raw or post.cooked]
-        return Page([str(one) for one in ids], posts, str(older) if older > 1 else None)
+        return TimelinePage([str(one) for one in ids], posts, str(older) if older > 1 else None)
 
     return walk(visit, f"discourse:{root}", get_page)
 
@@ -65,7 +65,8 @@ def _root(url: URL) -> str:
     return _PAGE_PATH.sub("", url.path, count=1)
 
 
-def _post(url: URL, root: str, post: _Post) -> Post:
+def _post(url: URL, root: str, post: _ApiPost) -> FoundPost:
     text = _QUOTE_TAG.sub("", post.raw).strip() if post.raw else html_to_text(post.cooked or "")
     page = str(at(url, f"{root}/t/{post.topic_id}/{post.post_number}"))
-    return Post(str(post.id), text, page, post.created_at, post.topic_title or "")
+    time = post.created_at.timestamp() if post.created_at else None
+    return FoundPost(str(post.id), text, page, time, post.topic_title if post.post_number == 1 else None)

@@ -4,26 +4,23 @@ import calendar
 import io
 import re
 from collections.abc import AsyncIterator
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from httpx import URL
 
 from crawler.addresses import host_of, permalink
-from crawler.encodings import decode_cp932, decode_euc_jp
+from crawler.encodings import JAPANESE_CODECS, decode
 from crawler.errors import CrawlError
 from crawler.markup import html_to_text
-from crawler.records import Batch, Event, Post
-from crawler.source import Position, Visit, digest
+from crawler.records import Changes, Event, FoundPost
+from crawler.visit import CrawlPosition, Visit, digest
 from crawler.web import Reply
 
 _LABEL = re.compile(r"""(?:charset|<\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_DECODERS = dict.fromkeys(("shift_jis", "shift-jis", "sjis", "x-sjis", "windows-31j", "cp932"), decode_cp932)
-_DECODERS["euc-jp"] = decode_euc_jp
 
 
-class _Feed(Position):
+class _Feed(CrawlPosition):
     conditions: dict[str, str] = msgspec.field(default_factory=dict)
 
 
@@ -36,7 +33,7 @@ async def crawl(visit: Visit) -> AsyncIterator[Event]:
     if reply.status != 304:
         posts = [_post(visit.url, feed_id, entry) for entry in reversed(_entries(reply))]
         feed.conditions = reply.conditions
-    yield Batch(key, feed.encoded(), [post for post in posts if post.text], board="")
+    yield Changes(key, feed.encoded(), [post for post in posts if post.text], board="")
 
 
 def _entries(reply: Reply) -> list[Any]:
@@ -44,8 +41,8 @@ def _entries(reply: Reply) -> list[Any]:
 
     content, content_type = reply.content(), reply.headers.get("content-type", "application/xml")
     label = _LABEL.match(content[:200].decode("latin-1")) or _LABEL.search(content_type)
-    if label and (decode := _DECODERS.get(label[1].lower())):  # feedparser would garble Windows' extra characters
-        content, content_type = decode(content).encode(), "application/xml; charset=utf-8"
+    if label and (codec := JAPANESE_CODECS.get(label[1].lower())):  # feedparser would garble Windows' extra characters
+        content, content_type = decode(content, codec).encode(), "application/xml; charset=utf-8"
     try:
         # A stream, as it takes anything else for an address or a file's name if it can.
         feed = feedparser.parse(
@@ -61,7 +58,7 @@ def _entries(reply: Reply) -> list[Any]:
     return list(feed.entries)
 
 
-def _post(url: URL, feed_id: str, entry: Any) -> Post:
+def _post(url: URL, feed_id: str, entry: Any) -> FoundPost:
     title = _text(entry.get("title_detail"))
     text = _text(entry.get("content", [None])[0]) or _text(entry.get("summary_detail")) or title
     name = entry.get("id") or entry.get("link") or f"{feed_id} {title} {text}"
@@ -70,9 +67,11 @@ def _post(url: URL, feed_id: str, entry: Any) -> Post:
     elif ":" not in name:
         name = f"{feed_id} {name}"  # a bare number is unique within its feed alone
     moment = entry.get("published_parsed") or dict(entry).get("updated_parsed")
-    posted_at = datetime.fromtimestamp(calendar.timegm(moment), UTC) if moment and 1 < moment[0] < 9999 else None
+    time = calendar.timegm(moment) if moment and 1 < moment[0] < 9999 else None
     # Hashed, as an Atom id may hold its author's e-mail address.
-    return Post(digest(name), text, permalink(url, entry.get("link", "")), posted_at, title)
+    return FoundPost(
+        digest(name), text, permalink(url, entry.get("link", "")), time, title if title and title != text else None
+    )
 
 
 def _text(detail: Any) -> str:

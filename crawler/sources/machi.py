@@ -4,7 +4,6 @@ import re
 
 from httpx import URL
 
-from crawler.dat import Kind, Line
 from crawler.numbered import NumberedBoard
 
 
@@ -14,12 +13,13 @@ class MachiBoard(NumberedBoard):
     def thread_page(self, key: str) -> URL:
         return self.address(f"bbs/read.cgi/{self.directory}/{key}/")
 
-    def parse(self, number: int, name: str, date: str, body: str, title: str) -> Line:
-        if "ID:" not in date and name.strip() == body.strip():
-            return Line(number, Kind.DELETED)
-        return super().parse(number, name, date, body, title)
+    def is_deleted(self, name: str, date: str, body: str) -> bool:
+        return "ID:" not in date and name.strip() == body.strip()
 
     async def get_lines(self, key: str, first: int) -> bytes | None:
         reply = await self.visit.client.get(self.address(f"bbs/offlaw.cgi/2/{self.directory}/{key}/{first}-"))
         has_ended = reply.status in (404, 410) or reply.content().lstrip().startswith(b"<ERROR>")
         return None if has_ended else reply.body
+
+
+crawl = MachiBoard.crawl

@@ -9,9 +9,9 @@ from httpx import URL
 
 from crawler.addresses import at, permalink
 from crawler.markup import html_to_text
-from crawler.records import Event, Post
-from crawler.source import Visit
-from crawler.timelines import Page, decode, rank, walk
+from crawler.records import Event, FoundPost
+from crawler.timelines import TimelinePage, decode, rank, walk
+from crawler.visit import Visit
 
 _TIMELINE = "/api/v1/timelines/public"
 
@@ -34,16 +34,17 @@ def crawl(visit: Visit) -> AsyncIterator[Event]:
     secrets = {"Authorization": f"Bearer {visit.token}"} if visit.token else {}
     address = api_address(visit.url)
 
-    async def get_page(before: str | None) -> Page:
+    async def get_page(before: str | None) -> TimelinePage:
         reply = await visit.client.get(address.copy_merge_params({"max_id": before} if before else {}), secrets=secrets)
         statuses = decode(reply, list[_Status], "a Mastodon timeline")
         ids = [status.id for status in statuses]
         posts = [_post(visit.url, status.reblog or status) for status in statuses]
-        return Page(ids, [post for post in posts if post.text], min(ids, key=rank, default=None))
+        return TimelinePage(ids, [post for post in posts if post.text], min(ids, key=rank, default=None))
 
     return walk(visit, f"mastodon:{address.path}", get_page)
 
 
-def _post(url: URL, status: _Status) -> Post:
+def _post(url: URL, status: _Status) -> FoundPost:
     text = "\n".join(filter(None, (status.spoiler_text, html_to_text(status.content or ""))))
-    return Post(status.id, text, permalink(url, status.url or ""), status.created_at)
+    time = status.created_at.timestamp() if status.created_at else None
+    return FoundPost(status.id, text, permalink(url, status.url or ""), time)

@@ -4,7 +4,6 @@ import re
 
 from httpx import URL
 
-from crawler.encodings import decode_euc_jp, decode_lines
 from crawler.errors import CrawlError
 from crawler.numbered import NumberedBoard
 
@@ -16,6 +15,7 @@ class ShitarabaBoard(NumberedBoard):
         re.compile(r"(?P<root>.*)/bbs/(?:read|rawmode|read_archive)\.cgi/(?P<board>[^/]+/\d+)/(?P<key>\d{9,})"),
     )
     DIRECTORY_DEPTH = 2
+    USUAL_ENCODING = "euc_jp"
 
     def thread_page(self, key: str) -> URL:
         return self.address(f"bbs/read.cgi/{self.directory}/{key}/")
@@ -23,12 +23,12 @@ class ShitarabaBoard(NumberedBoard):
     def settings_address(self) -> URL:
         return self.address(f"bbs/api/setting.cgi/{self.directory}/")
 
-    def decode(self, data: bytes) -> str:
-        return decode_lines(data, decode_euc_jp)
-
     async def get_lines(self, key: str, first: int) -> bytes | None:
         reply = await self.visit.client.get(self.address(f"bbs/rawmode.cgi/{self.directory}/{key}/{first}-"))
         error = reply.headers.get("error")
         if error and error not in _ENDED:
             raise CrawlError(f"the server answered {error[:80]}")
         return None if error or reply.status in (404, 410) else reply.content()
+
+
+crawl = ShitarabaBoard.crawl

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from crawler.encodings import JAPANESE_CODECS, MARK_INVALID, detect_encoding
 from moderator.errors import ModeratorError
 from moderator.files.rows import Unreadable
 from moderator.files.sources import peek
@@ -16,9 +17,7 @@ from moderator.files.sources import peek
 MAX_ROW_BYTES = 8_000_000
 TOO_LONG = f"the row is over the limit of {MAX_ROW_BYTES // 1_000_000} MB"
 UNDECODABLE = "its bytes do not decode; name the file's encoding with --encoding"
-_ENDLESS_LINE_BYTES = 256_000_000
-
-codecs.register_error("moderator.keep_invalid", lambda error: ("\udcff", error.end))
+_ENDLESS_LINE_BYTES = 256_000_000  # after which a stream with no line ends is given up
 
 
 class Lines(NamedTuple):
@@ -38,25 +37,17 @@ def as_declared(chunks: Iterator[bytes], encoding: str | None) -> tuple[Iterator
 
 
 def as_detected(pieces: Iterator[Lines], usual: str) -> Iterator[Lines]:
-    """Decode by the first piece that is more than ASCII, however late it comes."""
-    encoding = None
+    """Decode by the first piece whose encoding can be told, however late it comes. Those before it get the `usual`."""
+    encoding = ""
     for first, data in pieces:
-        if data and encoding is None and (not data.isascii() or b"\x1b$" in data):
-            encoding = _detect(data) or usual
-        yield Lines(first, b"".join(_transcoded(iter([data]), encoding)) if data and encoding else data)
-
-
-def _detect(data: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    # Forum posts look like noise to the library, so no reading is refused as too messy, and UTF-8 wins if it fits.
-    encodings = ["iso2022_jp"] if data.isascii() else ["utf_8", "cp932", "euc_jp"]
-    matches = from_bytes(data, cp_isolation=encodings, threshold=100.0, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    return match.encoding if match else None
+        if data and (not data.isascii() or b"\x1b$" in data):
+            encoding = encoding or detect_encoding(data, usual="")
+            data = b"".join(_transcoded(iter([data]), encoding or usual))
+        yield Lines(first, data)
 
 
 def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    encoding = JAPANESE_CODECS.get(encoding.lower(), encoding)
     try:
         "".encode(encoding)
     except LookupError:
@@ -65,8 +56,7 @@ def _transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     if name == "utf-8":
         yield from chunks
         return
-    # What people call Shift_JIS is Windows's extension of it.
-    decoder = codecs.getincrementaldecoder("cp932" if name == "shift_jis" else name)("moderator.keep_invalid")
+    decoder = codecs.getincrementaldecoder(JAPANESE_CODECS.get(name, name))(MARK_INVALID)
     try:
         for chunk in chunks:
             yield decoder.decode(chunk).encode(errors="surrogateescape")

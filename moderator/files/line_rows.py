@@ -24,7 +24,8 @@ class TextBlock:
         content = self.data.decode(errors="surrogateescape")
         texts = content.replace("\r\n", "\n").split("\n")[:-1]
         numbers = range(self.first, self.first + len(texts))
-        rows = Rows(self.source, numbers, list(map(Post, texts)), {}, False, numbers, partial(_records, numbers, texts))
+        posts = list(map(Post, texts))
+        rows = Rows(self.source, numbers, posts, {}, False, numbers, partial(_records, numbers, posts))
         for position in _undecoded(content):
             rows.fail(position, UNDECODABLE)
         if self.guessed and '{"' in content:
@@ -40,21 +41,27 @@ class DatBlock:
     source: str
     first: int
     data: bytes
+    numbered: bool  # each line starts with its post's number, as Shitaraba's and Machi BBS's do
 
     def parse(self) -> Rows:
         content = self.data.decode(errors="surrogateescape")
         undecoded = {self.first + position for position in _undecoded(content)}
-        lines = [
-            line
-            for line in dat.parse_lines(content.split("\n")[:-1], self.first)
-            if line.kind in (dat.Kind.POST, dat.Kind.DAMAGED) or line.number in undecoded
+        parse = dat.parse_numbered_lines if self.numbered else dat.parse_lines
+        lines = {
+            place: line
+            for place, line in enumerate(parse(content.split("\n")[:-1], self.first), self.first)
+            if line.kind in (dat.LineKind.POST, dat.LineKind.DAMAGED) or place in undecoded
+        }
+        numbers = [line.number for line in lines.values()]
+        posts = [
+            Post(line.text, line.title, line.name, line.author, time=dat.posted_at(line.stamp))
+            for line in lines.values()
         ]
-        numbers, texts = [line.number for line in lines], [line.text for line in lines]
-        rows = Rows(self.source, numbers, list(map(Post, texts)), {}, False, numbers, partial(_records, numbers, texts))
-        for position, line in enumerate(lines):
-            if line.number in undecoded:
+        rows = Rows(self.source, numbers, posts, {}, False, list(lines), partial(_dat_records, numbers, posts))
+        for position, (place, line) in enumerate(lines.items()):
+            if place in undecoded:
                 rows.fail(position, UNDECODABLE)
-            elif line.kind is dat.Kind.DAMAGED:
+            elif line.kind is dat.LineKind.DAMAGED:
                 rows.fail(position, "not a dat line (name<>mail<>date<>body<>title)")
         return rows
 
@@ -65,5 +72,10 @@ def _undecoded(content: str) -> list[int]:
     return [position for position, line in enumerate(content.split("\n")) if not is_decoded(line)]
 
 
-def _records(numbers: Sequence[int], texts: list[str]) -> list[Record]:
-    return [{"id": number, "text": text} for number, text in zip(numbers, texts, strict=True)]
+def _records(numbers: Sequence[int], posts: list[Post]) -> list[Record]:
+    return [{"id": number, "text": post.text} for number, post in zip(numbers, posts, strict=True)]
+
+
+def _dat_records(numbers: Sequence[int], posts: list[Post]) -> list[Record]:
+    records = zip(_records(numbers, posts), posts, strict=True)
+    return [record | {"title": post.title, "name": post.name} for record, post in records]

@@ -19,6 +19,8 @@ _SPREADSHEET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"SQLite format 3\0"
 # An array, or an object laid out over several lines. A post may well begin with [悲報].
 _JSON_DOCUMENT = re.compile(rb'\s*(\[\s*(\{\s*("|$)|"[^\n]*"\s*[,\]]|\]\s*$|$)|\{[ \t\r]*\n\s*("|$))')
+# In 2ch's form the date is the third field, and here it is the fourth.
+_NUMBERED_DAT = re.compile(rb"(?m)^\d+<>(?:(?:(?!<>).)*<>){2}\d{2,4}/\d")
 _HEAD_BYTES = 4096
 
 
@@ -91,8 +93,9 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
     if kind in ("json", "jsonl"):  # which is UTF-8 by definition
         yield from json_blocks(name, pieces, options)
         return
+    numbered = bool(_NUMBERED_DAT.search(head))
     if not declared:
-        pieces = as_detected(pieces, usual="cp932" if kind == "dat" else "utf_8")
+        pieces = as_detected(pieces, usual="cp932" if kind == "dat" and not numbered else "utf_8")
     if kind is None and (first := next(pieces, None)):
         pieces = chain([first], pieces)
         layout = find_layout(split_lines(first.data or b""), options)
@@ -105,7 +108,7 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
         if piece.data is None:
             yield piece
         elif kind == "dat":
-            yield DatBlock(name, piece.first, piece.data)
+            yield DatBlock(name, piece.first, piece.data, numbered)
         else:
             yield TextBlock(name, piece.first, piece.data, guessed=kind is None)
 

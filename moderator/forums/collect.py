@@ -122,13 +122,10 @@ class _Keeper:
         else:
             self._save_batch(event)
 
-    def _save_batch(self, found: records.Batch) -> None:
+    def _save_batch(self, found: records.Changes) -> None:
         summary = self.summary
         label = None if found.board is None else self._label(found.board, found.adult)
-        posts = [
-            Post(post.id, post.text, post.url, post.posted_at.timestamp() if post.posted_at else None, label)
-            for post in found.posts
-        ]
+        posts = [Post(post.id, post.text, post.link, post.time, label) for post in found.posts]
         saved = self._store.posts.save(
             self._site, posts, deleted=found.deleted, positions={found.key: found.position}, batch=self._batch
         )

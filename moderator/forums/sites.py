@@ -13,7 +13,8 @@ from httpx import URL
 from crawler.addresses import host_of, is_among, parse_address
 from crawler.boards import board_path
 from crawler.errors import CrawlError
-from crawler.kinds import MENU, SOURCES, kind_by_address
+from crawler.kinds import kind_by_address
+from crawler.sources import KINDS, MENU
 from moderator.config import Config, Section
 from moderator.errors import ModeratorError
 from moderator.forums.table_rows import TableSite
@@ -56,8 +57,8 @@ class WebSite(Section, frozen=True, kw_only=True):
 
     def check(self) -> None:
         _ = self.address
-        if self.kind not in (None, MENU, *SOURCES):
-            raise ModeratorError(f"site {self.name!r}: the kind must be one of {', '.join([MENU, *SOURCES])}")
+        if self.kind not in (None, *KINDS):
+            raise ModeratorError(f"site {self.name!r}: the kind must be one of {', '.join(KINDS)}")
         if not all(map(_HOST.fullmatch, self.hosts)):
             raise ModeratorError(f"site {self.name!r}: write a host as bbs.example, bbs.example:8080 or *.bbs.example")
         for key, value in ("contact", self.contact), ("token", self.token):

@@ -121,7 +121,7 @@ def test_small_input_imports_nothing_heavy(run):
     done = run("score", stdin='{"text": "あ"}', env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
-    assert not imported & {"rich", "charset_normalizer", "python_calamine", "xlsxwriter", "concurrent.futures.process"}
+    assert not imported & {"rich", "cchardet", "python_calamine", "xlsxwriter", "concurrent.futures.process"}
 
 
 @pytest.mark.parametrize("first", [f"{GREETING}\n", f"id,text\n1,{GREETING}\n", '{"text": "a"}\n'])

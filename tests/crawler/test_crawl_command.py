@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from crawler.kinds import MENU, SOURCES
 from moderator.cli import cli
-from moderator.cli.commands.crawl import KINDS
 from moderator.config import Config
 from moderator.errors import ModeratorError
 from moderator.forums.sites import WebSite, choose_sites, load_sites
@@ -83,10 +81,6 @@ def test_the_manuals_settings_are_valid(home):
     manual = (Path(__file__).parents[2] / "docs" / "crawling.md").read_text("utf-8")
     (home / "config.toml").write_text("".join(re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)), "utf-8")
     assert load_sites(Config.load())[0].labels.of("tea", adult=True) == "harmful"
-
-
-def test_the_command_offers_every_kind():
-    assert set(KINDS) == {MENU, *SOURCES}
 
 
 def test_two_crawls_do_not_run_at_once(nginx):

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.dat import Kind, Line
-from crawler.identities import Ledger
+from crawler.dat import DatLine, LineKind
+from crawler.identities import PostIndex
 
 CHANGES = st.lists(
     st.tuples(st.sampled_from(["add", "add", "remove", "blank", "edit"]), st.integers(0, 99)), max_size=6
@@ -11,7 +11,7 @@ CHANGES = st.lists(
 
 def numbered(posts):
     return [
-        Line(number, Kind.POST, post[1], stamp=post[0]) if post else Line(number, Kind.DELETED)
+        DatLine(number, LineKind.POST, post[1], stamp=post[0]) if post else DatLine(number, LineKind.DELETED)
         for number, post in enumerate(posts, 1)
     ]
 
@@ -28,7 +28,7 @@ def test_a_post_keeps_one_serial_of_its_own_through_any_changes(rounds):
                 del posts[place % len(posts)]
             elif post := posts[place % len(posts)]:
                 posts[place % len(posts)] = (post[0], f"text{written}") if change == "edit" else None
-        ledger = Ledger(packed)
+        ledger = PostIndex(packed)
         serials, gone = ledger.replace(numbered(posts))
         packed = ledger.packed()
         for number, serial in serials.items():
@@ -39,7 +39,7 @@ def test_a_post_keeps_one_serial_of_its_own_through_any_changes(rounds):
 
 
 def replaced(*versions):
-    ledger = Ledger()
+    ledger = PostIndex()
     return [ledger.replace(numbered(posts)) for posts in versions][-1]
 
 

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.encodings import decode_cp932, decode_euc_jp
+from crawler.encodings import decode
 from tests.crawler.forums import KEY
 
 DATE = "2024/05/06(月) 07:08:09"
@@ -71,6 +71,6 @@ def test_shitarabas_error_header_counts_whatever_the_status(start_nginx, collect
 
 @given(st.binary(max_size=20))
 def test_bad_bytes_never_swallow_a_separator(damage):
-    for decode in decode_cp932, decode_euc_jp:
+    for codec in "cp932", "euc_jp":
         for separator in "<>", "\n":
-            assert decode(damage + separator.encode()).endswith(separator)
+            assert decode(damage + separator.encode(), codec).endswith(separator)

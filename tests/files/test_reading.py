@@ -55,7 +55,8 @@ def json_lines(rows=POSTS):
 SAME_POSTS = {
     "clean.csv": table(),
     "bom.csv": table().encode("utf-8-sig"),
-    "excel.csv": table(header=("番号", "本文")).encode("cp932"),
+    "excel.csv": table().encode("cp932"),
+    "japanese.csv": table(header=("番号", "本文")),
     "unicode-text.txt": table(delimiter="\t").encode("utf-16"),
     "semicolons.csv": table(delimiter=";"),
     "tabs.tsv": table(delimiter="\t"),

@@ -2,12 +2,12 @@
 
 import click
 
+from crawler.sources import KINDS
 from moderator.cli import NOTHING_DONE, SOME_ROWS_FAILED
 from moderator.cli.options import db_option
 from moderator.cli.terminal import progress, say, show_records
 from moderator.errors import ModeratorError
 
-KINDS = ("menu", "2ch", "shitaraba", "machi", "discourse", "mastodon", "feed")
 _COUNTS = ("site", "new", "edited", "deleted", "relabelled", "archived", "failures")
 
 

@@ -1,7 +1,7 @@
-"""The interface of every source: `crawl(visit)` yields batches and problems, or raises CrawlError."""
+"""What every kind of forum is given to crawl with."""
 
 import hashlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,14 +10,13 @@ from httpx import URL
 
 from crawler.client import Client
 from crawler.errors import CrawlError
-from crawler.records import Event
 
 FORMAT_VERSION = 1
 # Under a day, so that a nightly run which starts a little early still counts.
 DAILY = 20 * 3600
 
 
-class Position(msgspec.Struct, kw_only=True):
+class CrawlPosition(msgspec.Struct, kw_only=True):
     """The base of what a source remembers between runs."""
 
     version: int = FORMAT_VERSION
@@ -27,7 +26,7 @@ class Position(msgspec.Struct, kw_only=True):
         return plain
 
 
-P = TypeVar("P", bound=Position)
+P = TypeVar("P", bound=CrawlPosition)
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,6 @@ class Visit:
         if saved["version"] > FORMAT_VERSION:
             raise CrawlError("it was last crawled by a newer release: upgrade moderator")
         return msgspec.convert(saved, kind)
-
-
-Source = Callable[[Visit], AsyncIterator[Event]]
 
 
 def digest(text: str) -> str:
