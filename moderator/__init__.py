@@ -7,12 +7,13 @@ from moderator.errors import ModeratorError
 
 if TYPE_CHECKING:
     from moderator.api import Moderator
+    from moderator.moderation.file_scoring import score_file
     from moderator.post import Post
 
-__all__ = ["Moderator", "ModeratorError", "Post"]
+__all__ = ["Moderator", "ModeratorError", "Post", "score_file"]
 
 # Each name's module is imported on first use, as loading numpy and MeCab would slow `moderator --help`.
-_MODULES = {"Moderator": "moderator.api", "Post": "moderator.post"}
+_MODULES = {"Moderator": "moderator.api", "Post": "moderator.post", "score_file": "moderator.moderation.file_scoring"}
 
 
 def __getattr__(name: str) -> object:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from moderator.classifier.results import Clue
 
-_FAILURES_SHOWN = 20
+_FAILURES_SHOWN = 20  # about a screenful
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -22,12 +22,13 @@ def printable(text: str, keep_lines: bool = False) -> str:
     return _UNSAFE.sub(lambda match: replacements.get(match[0], "\ufffd"), text)
 
 
-def highlighted(text: str, clues: Iterable["Clue"], keep_lines: bool = False) -> "Text":
+def highlighted(text: str, clues: Iterable["Clue"], keep_lines: bool = False, field: str = "text") -> "Text":
+    """`text` is that `field` of a post."""
     from rich.text import Text
 
     shown = Text(printable(text, keep_lines))
     for clue in clues:
-        if clue["weight"] >= 0:
+        if clue["weight"] >= 0 and clue.get("field", "text") == field:
             for start, end in clue["spans"]:
                 shown.stylize("bold underline red", start, end)
     return shown

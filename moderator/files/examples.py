@@ -1,6 +1,7 @@
 """Labelled files as training examples."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +24,15 @@ def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: La
     examples: list[Example] = []
     failures: list[str] = []
     unlabelled = 0
-    for rows in read_rows(paths, options):
+    for rows in read_rows(paths, replace(options, fields=("title",))):
         records = rows.records()
         labels = [label or default for label in rows.labels(records)]
+        # In any other file, a column called `allowed` is more likely a yes or a no.
+        is_export = all("label_source" in record for record in records if "allowed" in record)
+        categories, allowed = rows.categories(records), rows.categories(records if is_export else [], "allowed")
         group_column = next(iter(GROUP.candidates({name: 0 for record in records for name in record}, None)), "group")
-        for position, (text, label, record) in enumerate(zip(rows.texts, labels, records, strict=True)):
+        for position, (post, label, record) in enumerate(zip(rows.posts, labels, records, strict=True)):
+            text = f"{post.title}\n{post.text}" if post.title else post.text
             if len(text.encode()) > MAX_POST_BYTES:
                 rows.fail(position, f"the post is over the limit of {MAX_POST_BYTES // 1_000_000} MB")
             if position in rows.errors:
@@ -36,5 +41,7 @@ def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: La
                 unlabelled += 1
             else:
                 group = None if record.get(group_column) in (None, "") else str(record[group_column])
-                examples.append(Example(text, label, group, record.get("label_source") not in _AUTOMATIC))
+                by_person = record.get("label_source") not in _AUTOMATIC
+                named = () if label is Label.HARMLESS else categories[position]
+                examples.append(Example(text, label, group, by_person, categories=named, allowed=allowed[position]))
     return LabelledPosts(examples, failures, unlabelled)

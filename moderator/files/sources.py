@@ -77,10 +77,10 @@ class Input:
             raise Unreadable(error.strerror) from None
 
 
-def find_inputs(paths: Iterable[str | Path]) -> list[Input]:
-    """The files that `paths` name, with folders opened. No path, or `-`, is standard input."""
+def find_inputs(paths: Iterable[str | Path], or_stdin: bool = True) -> list[Input]:
+    """The files that `paths` name, with folders opened. `-` is standard input; with `or_stdin`, so is no path."""
     inputs = []
-    for path in map(Path, list(paths) or ["-"]):
+    for path in map(Path, list(paths) or ["-"] * or_stdin):
         if str(path) == "-":
             if sys.stdin is None:
                 raise ModeratorError("standard input is closed: name a file to read")

@@ -2,19 +2,29 @@
 
 import gzip
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, Literal, cast
+
+import msgspec
 
 from moderator.atomic import replacing
 from moderator.errors import ModeratorError
-from moderator.files.sources import Input, extension
+from moderator.files.decoding import MAX_ROW_BYTES
+from moderator.files.sources import Input, extension, peek
+
+Content = Literal["results", "a model", "an export"]
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx")
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", "": "jsonl", ".json": "json", **{f".{n}": n for n in TABLE_FORMATS}}
+_RESULT_KEYS = {"id", "verdict", "score", "graham", "robinson", "categories", "error", "file"}
+_RESULT_KEYS |= {"clues", "category_clues", "passage"}
+# An export's first line has this key; that of an empty store has no line.
+_EXPORT_START = re.compile(rb'(\[\n)?(\{"site":.*"moderator_export":|\]?\s*$)')
 
 
 def output_format(path: Path | None) -> str:
@@ -25,8 +35,8 @@ def output_format(path: Path | None) -> str:
     return kind
 
 
-def check_output(path: Path | None, inputs: list[Input], force: bool) -> None:
-    """Refuse, before any work, an output that would destroy something."""
+def check_output(path: Path | None, inputs: list[Input], force: bool, content: Content) -> None:
+    """Refuse, before any work, an output that would destroy an input, or anything but earlier `content`."""
     if path is not None and path.is_dir():
         raise ModeratorError(f"{path} is a folder: name a file to write")
     with suppress(FileNotFoundError):
@@ -35,8 +45,29 @@ def check_output(path: Path | None, inputs: list[Input], force: bool) -> None:
             return
         if any(os.path.samestat(status, source.status()) for source in inputs):
             raise ModeratorError(f"{path or 'standard output'} is also an input: write somewhere else")
-        if path and _FORMATS.get(extension(path)) in TABLE_FORMATS and status.st_size and not force:
+        if path is None or force or not status.st_size:
+            return
+        if content == "results" and _FORMATS.get(extension(path)) in TABLE_FORMATS:
             raise ModeratorError(f"{path} exists and may hold someone's notes: add --force to replace it")
+        if not _holds(path, content):
+            raise ModeratorError(f"{path} exists and holds something other than {content}: add --force to replace it")
+
+
+def _holds(path: Path, content: Content) -> bool:
+    """Judged by the start of the file."""
+    with suppress(ModeratorError, ValueError):
+        head, _ = peek(Input(path).chunks(), MAX_ROW_BYTES)
+        if content == "a model":
+            from moderator.classifier.model_file import MAGIC
+
+            return head.startswith(MAGIC)
+        if content == "an export":
+            return bool(_EXPORT_START.match(head))
+        *whole, last = head.split(b"\n")
+        lines = [line.removesuffix(b",") for line in whole or [last] if line not in (b"[", b"]", b"")]
+        results = (msgspec.json.decode(line, type=dict) for line in lines)
+        return all(result.keys() <= _RESULT_KEYS and result.keys() & {"verdict", "error"} for result in results)
+    return False
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 from moderator.config import current_model_path
 from moderator.files.rows import Rows
 from moderator.forums.table_rows import PAGE_ROWS, TableBlock, TableReader, TableSite, id_of, open_table
-from moderator.moderation.batch import Scorer, Tally, score_blocks
+from moderator.moderation.batch import BlockScorer, Tally, score_blocks
 from moderator.moderation.stored import is_sampled
 from moderator.parallel.workers import usable_cores
 from moderator.store import Post, Store
@@ -57,7 +57,7 @@ def score_table(
     report: Callable[[str], None] = lambda _: None,
 ) -> TableSummary:
     """Score the new and edited rows, or `everything`. `named` says that the user chose the site's name."""
-    scorer = Scorer((model or current_model_path()).absolute(), _texts_and_scores)
+    scorer = BlockScorer((model or current_model_path()).absolute(), _texts_and_scores)
     model_id, summary = scorer.moderator.model_id, TableSummary(Tally())
     with open_table(site) as reader:
         into = f"{site.name}_verdicts" if site.into is None else site.into

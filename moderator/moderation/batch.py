@@ -1,27 +1,26 @@
-"""Scoring a stream of posts: blocks in, encoded results out, in order."""
+"""Scoring a stream of posts: blocks in, rendered results out, in order."""
 
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import repeat
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import msgspec
-
-from moderator.api import Moderator
-from moderator.files.rows import Block, Id, Rows
+from moderator.api import Moderator, StrPath
+from moderator.files.rows import Block, Rows
 from moderator.judge import Judge
 from moderator.parallel.workers import ordered_map
-from moderator.verdicts import VERDICTS, Verdicts
+from moderator.verdicts import REVIEW, VERDICTS, Verdicts
 
 T = TypeVar("T")
 
-_BYTES_WORTH_WORKERS = 1_000_000
-_JSON = msgspec.json.Encoder(decimal_format="number")
+_BYTES_WORTH_WORKERS = 1_000_000  # about a tenth of a second of scoring, which is what forking a pool has to save
 
 
 class Tally(NamedTuple):
+    """The number of posts with each verdict."""
+
     ok: int = 0
     review: int = 0
     harmful: int = 0
@@ -43,97 +42,60 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scorer(Generic[T]):
+class BlockScorer(Generic[T]):
     """All that is done to one block. It can be pickled, so it runs as well in a worker or on a cluster."""
 
-    model: Path
-    render: Callable[[Rows, Verdicts], T]
+    model: Path = field(compare=False)
+    render: Callable[[Rows, Verdicts], T] = field(compare=False)
     explain: bool = False
+    policy: str | None = None  # if None, the site and each post's board choose
+    site: str | None = None
+    settings: Mapping[str, Any] | StrPath | None = field(default=None, compare=False)  # as in `Moderator.load`
+    # Copies of one scorer are equal, so a process loads the model once for a run, and again for the next run.
+    run_id: bytes = field(default_factory=lambda: os.urandom(16))
 
     @property
     def moderator(self) -> Moderator:
-        return _loaded(self.model)
+        return _loaded(self)
+
+    @property
+    def judge(self) -> Judge:
+        return self.moderator.judge
 
     def __call__(self, block: Block, judge: Judge | None = None) -> tuple[T, Tally]:
         """A machine that has neither the model file nor config.toml brings its own `judge`."""
         rows = block.parse()
-        scores = (judge or self.moderator.judge).decide(rows.posts, self.explain)
-        errors = {position: f"{rows.place(position)}: {reason}" for position, reason in scores.errors.items()}
-        scores = replace(scores, errors=errors | rows.errors)
-        return self.render(rows, scores), _tally(scores)
+        verdicts = (judge or self.judge).decide(rows.posts, self.explain, self.policy, self.site)
+        errors = {position: f"{rows.place(position)}: {reason}" for position, reason in verdicts.errors.items()}
+        verdicts = replace(verdicts, errors=errors | rows.errors)
+        verdicts.verdict[list(rows.errors)] = REVIEW
+        return self.render(rows, verdicts), _tally(verdicts)
 
 
 def score_blocks(
     blocks: Iterable[Block],
-    scorer: Scorer[T],
+    scorer: BlockScorer[T],
     jobs: int,
     live: bool = False,
     scheduler: str | None = None,
     size: int = 0,
+    fork: bool = True,
 ) -> Generator[tuple[T, Tally], None, None]:
     """Score on `jobs` processes, or on a Dask cluster.
 
-    `live` says that the blocks come from a pipe; `size` is their bytes, if that is known.
+    `live` says that the blocks come from a pipe; `size` is their bytes, if known; `fork` is as in `process_pool`.
     """
-    _loaded(scorer.model)  # a damaged model is reported before any input is awaited
+    scorer.judge.policy(scorer.policy)  # a damaged model or a misspelt policy is reported before any input is awaited
     if scheduler is not None:
-        from moderator.parallel.cluster import score_on_cluster
+        from moderator.parallel.cluster import map_with_judge
 
-        return score_on_cluster(blocks, scorer, scheduler, live)
-    return ordered_map(scorer, blocks, jobs, live, fork=True, long=size > _BYTES_WORTH_WORKERS)
-
-
-class _Plain(msgspec.Struct, gc=False, omit_defaults=True):
-    id: Id | None
-    verdict: str
-    score: float
-    graham: float
-    robinson: float
-    categories: dict[str, float]
-    file: str | None = None
-
-
-def as_json_lines(rows: Rows, scores: Verdicts, name_file: bool = False) -> bytes:
-    file = {"file": rows.source} if name_file else {}
-    if scores.explanations is not None:
-        results = zip(rows.ids, scores.results(), strict=True)
-        return _JSON.encode_lines([{"id": id_, **result, **file} for id_, result in results])
-    lines: list[object] = list(
-        map(_Plain, rows.ids, *_columns(scores).values(), scores.categories_by_post(), repeat(file.get("file")))
-    )
-    for position, message in scores.errors.items():
-        lines[position] = {"id": rows.ids[position], "error": message, **file}
-    return _JSON.encode_lines(lines)
-
-
-def as_table_part(rows: Rows, scores: Verdicts, kind: str, name_file: bool = False) -> bytes:
-    from moderator.files.table_writing import table_part
-
-    added = _columns(scores)
-    if scores.explanations is not None:
-        clues = (explanation.get("clues", ()) for explanation in scores.explanations)
-        added["clues"] = [", ".join(f"{clue['text']} ({clue['weight']:+.2f})" for clue in post) for post in clues]
-    for column in added.values():
-        for position in scores.errors:
-            column[position] = None
-    added["error"] = list(map(scores.errors.get, range(len(rows))))
-    if name_file:
-        added["file"] = [rows.source] * len(rows)
-    return table_part(kind, rows.records(), rows.texts, added)
-
-
-def _columns(scores: Verdicts) -> dict[str, list[Any]]:
-    return {
-        "verdict": [VERDICTS[verdict] for verdict in scores.verdict.tolist()],
-        "score": scores.score.tolist(),
-        "graham": scores.graham.tolist(),
-        "robinson": scores.robinson.tolist(),
-    }
+        return map_with_judge(scorer, blocks, scorer.moderator, scheduler, live)
+    return ordered_map(scorer, blocks, jobs, live, fork, long=size > _BYTES_WORTH_WORKERS)
 
 
 @lru_cache(maxsize=1)
-def _loaded(model: Path) -> Moderator:
-    return Moderator.load(model)
+def _loaded(scorer: BlockScorer[Any]) -> Moderator:
+    return Moderator.load(scorer.model, scorer.settings)
 
 
 def _tally(scores: Verdicts) -> Tally:

@@ -21,9 +21,7 @@ from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.model_file import load_model
 from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
-from moderator.files.rows import Block
 from moderator.judge import Judge
-from moderator.moderation.batch import Scorer, Tally
 from moderator.parallel.workers import in_order
 from moderator.post import Label
 
@@ -33,11 +31,12 @@ except ImportError:
     raise ModeratorError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]"') from None
 
 T = TypeVar("T")
+R = TypeVar("R")
 
-_CONNECT_SECONDS = 5
-_FIRST_WORKER_SECONDS = 30
-_CHARACTERS_A_BLOCK = 500_000
-_RANGES_A_WORKER = 4
+_CONNECT_SECONDS = 5  # ample on a private network, and a mistyped address is reported soon
+_FIRST_WORKER_SECONDS = 30  # a guess at how long workers that were started with the command take to join
+_CHARACTERS_A_BLOCK = 500_000  # a guess: enough counting that a task's overhead is small beside it
+_TASKS_A_WORKER = 4  # a guess: enough that no worker waits for the network, or for a slow one
 _PLUGIN_PREFIX = "moderator-model-"
 _MECAB = threading.Lock()  # a process has one tagger, and a worker may have several threads
 
@@ -49,12 +48,13 @@ def counter(address: str) -> Iterator[Callable[[Sequence[str], Sequence[Label], 
         yield partial(_count, client)
 
 
-def score_on_cluster(
-    blocks: Iterable[Block], scorer: Scorer[T], address: str, live: bool = False
-) -> Generator[tuple[T, Tally], None, None]:
-    with _connected(address) as client, _sent(client, scorer.moderator) as plugin:
-        tasks = (partial(_score_block, plugin, scorer, block) for block in blocks)
-        yield from in_order(partial(client.submit, pure=False), tasks, 4 * _workers(client), live)
+def map_with_judge(
+    function: Callable[[T, Judge], R], items: Iterable[T], moderator: Moderator, address: str, live: bool = False
+) -> Generator[R, None, None]:
+    """`function(item, judge)` for each item, in order. Each worker has a copy of the moderator's judge."""
+    with _connected(address) as client, _sent(client, moderator) as plugin:
+        tasks = (partial(_call_with_judge, plugin, function, item) for item in items)
+        yield from in_order(partial(client.submit, pure=False), tasks, _TASKS_A_WORKER * _workers(client), live)
 
 
 @contextmanager
@@ -96,7 +96,7 @@ def _count(client: Any, texts: Sequence[str], labels: Sequence[Label], settings:
         submit(partial(_count_block, list(texts[block]), list(labels[block]), settings, settings.fingerprint()))
         for block in _blocks(texts)
     ]
-    ranges = _RANGES_A_WORKER * _workers(client)
+    ranges = _TASKS_A_WORKER * _workers(client)
     sums = [submit(add_counts, [submit(_in_range, part, n, ranges) for part in parts]) for n in range(ranges)]
     del parts  # so that the cluster can free each one once it has been cut up
     done = client.gather(sums)
@@ -164,7 +164,7 @@ def _sent(client: Any, moderator: Moderator) -> Iterator[str]:
                 client.unregister_worker_plugin(name)
 
 
-def _score_block(plugin: str, scorer: Scorer[T], block: Block) -> tuple[T, Tally]:
+def _call_with_judge(plugin: str, function: Callable[[T, Judge], R], item: T) -> R:
     sent: Any = distributed.get_worker().plugins[plugin]
     with _MECAB:
-        return scorer(block, sent.judge)
+        return function(item, sent.judge)

@@ -8,7 +8,7 @@ from moderator.clues.reader import ClueSettings
 from moderator.parallel.workers import ordered_map, workers_for
 from moderator.post import Label
 
-_POSTS_A_BLOCK = 2000
+_POSTS_A_BLOCK = 2000  # a guess: enough to make numpy's calls cheap, and few enough to share out evenly
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Work on other processes, with results in the order of the input and a bound on how much is under way."""
 
-import multiprocessing
 import os
 import queue
 import signal
@@ -17,13 +16,15 @@ from moderator.errors import ModeratorError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+    from multiprocessing.context import BaseContext
 
 T = TypeVar("T")
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
-_SECONDS_WORTH_A_POOL = 0.1
-_CHARACTERS_WORTH_SPAWNING = 1_000_000
+_SECONDS_WORTH_A_POOL = 0.1  # a guess: input that has taken this long is likely to go on
+_CHARACTERS_WORTH_SPAWNING = 1_000_000  # reading these takes about as long as a new process needs to load MeCab
+_PARENT_CHECK_SECONDS = 0.2  # how long a worker may outlive a parent that was killed
 
 
 class Pending(Protocol[R_co]):
@@ -76,7 +77,7 @@ def in_order(submit: Callable[[T], Pending[R]], items: Iterable[T], ahead: int, 
     With `live`, items are fetched on another thread, so that no result waits for an item that is slow to come.
     """
     futures = map(submit, items)
-    for future in (_fetched_on_a_thread if live else _fetched)(futures, ahead):
+    for future in (_prefetched_on_a_thread if live else _prefetched)(futures, ahead):
         yield future.result()
 
 
@@ -85,11 +86,23 @@ def process_pool(jobs: int, fork: bool = False) -> Iterator["Executor"]:
     """Workers that leave Ctrl-C to this process, and end when it does, even if it is killed.
 
     `fork` lets them start at once with what is loaded here. It is not safe after LIBSVM has trained (OpenMP hangs).
+    Otherwise loky starts them. Unlike multiprocessing, it does not run the caller's script again in each worker, so
+    that script needs no `__main__` guard.
     """
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    can_fork = fork and sys.platform == "linux" and threading.active_count() == 1
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("fork" if can_fork else "spawn"), _start_worker)
+    if fork and sys.platform == "linux" and threading.active_count() == 1:
+        from multiprocessing import get_context
+
+        context: BaseContext = get_context("fork")
+    else:
+        from multiprocessing import resource_tracker
+
+        from loky.backend.context import LokyContext
+
+        resource_tracker.ensure_running()  # now, as starting it would undo the signal mask below
+        context = LokyContext()
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (os.getpid(),))
     try:
         # Workers inherit the mask, so Ctrl-C cannot reach one that is still starting.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -105,19 +118,19 @@ def process_pool(jobs: int, fork: bool = False) -> Iterator["Executor"]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _end_with_parent(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    os._exit(1)
 
 
-def _fetched(items: Iterator[T], ahead: int) -> Iterator[T]:
+def _prefetched(items: Iterator[T], ahead: int) -> Iterator[T]:
     waiting: deque[T] = deque()
     for item in items:
         waiting.append(item)
@@ -126,7 +139,7 @@ def _fetched(items: Iterator[T], ahead: int) -> Iterator[T]:
     yield from waiting
 
 
-def _fetched_on_a_thread(items: Iterator[T], ahead: int) -> Iterator[T]:
+def _prefetched_on_a_thread(items: Iterator[T], ahead: int) -> Iterator[T]:
     waiting: queue.Queue[tuple[T] | Exception | None] = queue.Queue(ahead)
 
     def fetch() -> None:

@@ -32,10 +32,11 @@ def train_files(
     label: Label | None,
     scheduler: str | None,
     progress: Callable[[str], None],
+    force: bool = False,
 ) -> tuple[dict[str, object], list[str]]:
     """A summary, and a message for each row that could not be read. `label` is that of rows that have none."""
     recipe = load_recipe(recipe_name)
-    check_output(output, find_inputs([*paths, *background_paths]), force=False)
+    check_output(output, find_inputs([*paths, *background_paths]), force, "a model")
     check_writable(output)
 
     progress("Reading the files")

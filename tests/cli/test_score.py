@@ -94,7 +94,7 @@ def test_several_files_into_one_csv(run, tmp_path):
     run("score", EXAMPLES / "posts.csv", EXAMPLES / "posts.txt", "-o", output)
     with output.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert ",".join(rows[0]) == "番号,名前,本文,id,text,verdict,score,graham,robinson,error,file"
+    assert ",".join(rows[0]) == "番号,名前,本文,id,text,verdict,score,graham,robinson,error,categories,file"
     assert (len(rows), rows[2]["本文"], rows[2]["verdict"]) == (12, ABUSE, "harmful")
     assert rows[-1]["file"].endswith("posts.txt")
 

@@ -85,8 +85,8 @@ def test_outputs_that_would_destroy_something(tmp_path):
     posts.write_text("text\n")
     link.symlink_to(posts)
     with pytest.raises(ModeratorError, match="also an input"):
-        check_output(link, [Input(posts)], force=True)
+        check_output(link, [Input(posts)], True, "results")
     with pytest.raises(ModeratorError, match="--force"):
-        check_output(posts, [], force=False)
+        check_output(posts, [], False, "results")
     with pytest.raises(ModeratorError, match="cannot tell the format"):
         output_format(tmp_path / "out.pdf")

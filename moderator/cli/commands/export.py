@@ -11,9 +11,10 @@ from moderator.errors import ModeratorError
 
 @click.command("export")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A .jsonl, .jsonl.gz or .json file to write.")
+@click.option("--force", is_flag=True, help="Replace a file that is not an export.")
 @click.option("--site", metavar="NAME", help="Only this site's posts.")
 @db_option
-def command(output: Path | None, site: str | None, db: str | None) -> None:
+def command(output: Path | None, force: bool, site: str | None, db: str | None) -> None:
     """Write the store's posts, with the history of their labels, as JSON Lines.
 
     \b
@@ -30,7 +31,7 @@ def command(output: Path | None, site: str | None, db: str | None) -> None:
     if output_format(output) in TABLE_FORMATS:
         raise ModeratorError("a table cannot hold the labels' history: end the name with .jsonl, .jsonl.gz or .json")
     if output:
-        check_output(output, [], force=False)
+        check_output(output, [], force, "an export")
     usual_mask = os.umask(0o077)  # the file is as private as the store
     click.get_current_context().call_on_close(lambda: os.umask(usual_mask))
     total = 0

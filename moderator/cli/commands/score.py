@@ -2,10 +2,10 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,14 +17,15 @@ if TYPE_CHECKING:
     from moderator.files import Block, ReadOptions
     from moderator.forums.table_rows import TableSite
     from moderator.moderation.batch import Tally
+    from moderator.moderation.file_scoring import ScoringRun
 
 _ANY = {"model", "db"}
 _WORKING = _ANY | {"jobs", "scheduler"}
-_WRITING = _WORKING | {"output", "force", "explain"}
+_WRITING = _WORKING | {"output", "force", "explain", "policy", "all_categories"}
 _TABLE = {"source", "table", "id_column", "text_column", "html", "encoding"}
 _FILES = {"files", "id_column", "text_column", "label_column", "html", "encoding", "format", "delimiter", "no_header"}
 # The options of each way to run. Another would have no effect, so it is refused.
-_WAYS = {
+_MODES = {
     "with --stored": _ANY | {"stored", "site", "everything"},
     "with --into": _WORKING | _TABLE | {"into", "updated_column", "link", "site", "everything"},
     "with --source and no --into": _WRITING | _TABLE | {"everything"},
@@ -42,9 +43,11 @@ _WAYS = {
     metavar="FILE",
     help="Write to a .jsonl, .json, .csv, .tsv or .xlsx file; add .gz to compress.",
 )
-@click.option("--force", is_flag=True, help="Replace an existing spreadsheet.")
+@click.option("--force", is_flag=True, help="Replace a file that is not earlier results, or a spreadsheet.")
 @click.option("--model", type=click.Path(path_type=Path), metavar="FILE", help="Default: the current model.")
 @click.option("--explain", is_flag=True, help="Add the clues that made each score.")
+@click.option("--policy", metavar="NAME", help="A policy in config.toml. Default: that of each post's board.")
+@click.option("--all-categories", is_flag=True, help="Give every category's score, flagged or not.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Processes to use. Default: one a core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Score on this Dask cluster, such as tcp://10.0.0.5:8786.")
 @click.option("--source", metavar="URL", help="A forum's database: mysql://user:password@host/database, or SQLite.")
@@ -63,6 +66,8 @@ def command(
     force: bool,
     model: Path | None,
     explain: bool,
+    policy: str | None,
+    all_categories: bool,
     jobs: int | None,
     scheduler: str | None,
     source: str | None,
@@ -115,20 +120,23 @@ def command(
         total = summary.tally
         show_records([{"site": forum.name, **_counts(total), "queued": summary.queued}])
     else:
-        total = _write_results(files, forum, options, output, force, model, explain, jobs, scheduler)
+        from moderator.moderation.file_scoring import ScoringRun
+
+        run = ScoringRun(model, None, policy, explain, jobs, scheduler, fork=True)
+        total = _write_results(files, forum, options, output, force, run, all_categories)
     if total.failed:
         first = f"; the first: {total.first_error}" if total.first_error else ""
         say(f"moderator: {total.failed:,} of {total.posts:,} rows could not be scored{first}")
         sys.exit(SOME_ROWS_FAILED)
 
 
-def _check_options(ways_asked: list[bool]) -> None:
-    way, allowed = list(_WAYS.items())[ways_asked.index(True)]
+def _check_options(modes_asked: list[bool]) -> None:
+    mode, allowed = list(_MODES.items())[modes_asked.index(True)]
     context = click.get_current_context()
     for option in context.command.params:
         is_given = context.get_parameter_source(str(option.name)) is click.core.ParameterSource.COMMANDLINE
         if is_given and option.name not in allowed:
-            raise click.UsageError(f"{'a file' if option.name == 'files' else option.opts[-1]} cannot be used {way}")
+            raise click.UsageError(f"{'a file' if option.name == 'files' else option.opts[-1]} cannot be used {mode}")
 
 
 def _configured_table(name: str | None) -> "TableSite":
@@ -168,42 +176,45 @@ def _write_results(
     options: "ReadOptions",
     output: Path | None,
     force: bool,
-    model: Path | None,
-    explain: bool,
-    jobs: int | None,
-    scheduler: str | None,
+    run: "ScoringRun",
+    all_categories: bool,
 ) -> "Tally":
-    from moderator.config import current_model_path
-    from moderator.files import find_inputs, read_blocks
+    from moderator.files import find_inputs
     from moderator.files.writing import check_output
-    from moderator.moderation.batch import Scorer, Tally, score_blocks
-    from moderator.parallel.workers import usable_cores
+    from moderator.moderation.file_scoring import Destination, blocks_to_score, file_destination
 
     output = None if str(output) in ("-", "/dev/stdout") else output
     inputs = [] if forum else find_inputs(files)
-    check_output(output, inputs, force)
-    on_terminal = output is None and sys.stdout.isatty()
-    total = Tally()
+    check_output(output, inputs, force, "results")
     with ExitStack() as stack:
-        blocks = _table_blocks(stack, forum, output) if forum else read_blocks(inputs, options)
-        render, write = _destination(stack, output, on_terminal, len(inputs) > 1, explain)
-        scorer = Scorer((model or current_model_path()).absolute(), render, explain or on_terminal)
-        live = any(source.is_live for source in inputs)
-        size = sum(source.status().st_size for source in inputs)
-        results = score_blocks(blocks, scorer, jobs or usable_cores(), live, scheduler, size)
+        blocks = _table_blocks(stack, forum, output) if forum else blocks_to_score(inputs, options)
         if any(source.path is None for source in inputs) and sys.stdin.isatty():
             say("Type one post a line; Ctrl-D ends.")
-        show, started = None, time.monotonic()
-        for part, tally in stack.enter_context(closing(results)):
-            write(part)
-            total = total.plus(tally)
-            # Results on a terminal are their own progress, and a trickle of posts is not long work.
-            if not on_terminal and not (live and tally.posts == 1) and time.monotonic() - started > 1:
-                show = show or stack.enter_context(progress())
-                show(_summary(total))
+        if output is None and sys.stdout.isatty():
+            from moderator.cli.score_table import ScoreTable, as_entries
+
+            table = ScoreTable(len(inputs) > 1, run.explain, all_categories)
+            total = replace(run, explain=True).score(blocks, inputs, Destination(as_entries, table.show))
+        else:
+            destination = stack.enter_context(file_destination(output, len(inputs) > 1, all_categories))
+            total = run.score(blocks, inputs, destination, _late_progress(stack))
     if sys.stderr.isatty():
         say(_summary(total))
     return total
+
+
+def _late_progress(stack: ExitStack) -> Callable[["Tally"], None]:
+    """Shows the totals once the work has taken a second. Posts that trickle in one by one are not long work."""
+    show, started, posts = None, time.monotonic(), 0
+
+    def report(total: "Tally") -> None:
+        nonlocal show, posts
+        if total.posts > posts + 1 and time.monotonic() - started > 1:
+            show = show or stack.enter_context(progress())
+            show(_summary(total))
+        posts = total.posts
+
+    return report
 
 
 def _table_blocks(stack: ExitStack, forum: "TableSite", output: Path | None) -> Iterator["Block"]:
@@ -213,24 +224,8 @@ def _table_blocks(stack: ExitStack, forum: "TableSite", output: Path | None) -> 
 
     reader = stack.enter_context(open_table(forum))
     if reader.table.file:
-        check_output(output, find_inputs([reader.table.file]), force=True)
+        check_output(output, find_inputs([reader.table.file]), True, "results")
     return reader.blocks()
-
-
-def _destination(
-    stack: ExitStack, output: Path | None, on_terminal: bool, name_files: bool, explain: bool
-) -> tuple[Callable[..., Any], Callable[[Any], None]]:
-    """The function with which a worker renders its results, and the one that takes them here."""
-    from moderator.files.writing import TABLE_FORMATS, open_output, output_format
-    from moderator.moderation.batch import as_json_lines, as_table_part
-
-    if on_terminal:
-        from moderator.cli.score_table import ScoreTable, as_entries
-
-        return as_entries, ScoreTable(name_files, explain).show
-    kind = output_format(output)
-    render = partial(as_table_part, kind=kind) if kind in TABLE_FORMATS else partial(as_json_lines)
-    return partial(render, name_file=name_files), stack.enter_context(open_output(output))
 
 
 def _summary(total: "Tally") -> str:

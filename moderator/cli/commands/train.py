@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The model file to write.",
 )
+@click.option("--force", is_flag=True, help="Replace a file that is not a model.")
 @click.option("--recipe", metavar="NAME", default="default", help="A recipe's name or TOML file. Default: default.")
 @click.option("--from-scratch", is_flag=True, help="Do not build on the bundled model.")
 @click.option(
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 def command(
     files: tuple[str, ...],
     output: Path,
+    force: bool,
     recipe: str,
     from_scratch: bool,
     background: tuple[str, ...],
@@ -49,7 +51,16 @@ def command(
 
     with progress() as show:
         summary, failures = train_files(
-            files, output, recipe, from_scratch, background, options, Label(label) if label else None, scheduler, show
+            files,
+            output,
+            recipe,
+            from_scratch,
+            background,
+            options,
+            Label(label) if label else None,
+            scheduler,
+            show,
+            force,
         )
     say_failures(failures)
     show_records([summary])
