@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,10 +11,21 @@ from itertools import islice
 
 from moderator.errors import ModeratorError
 from moderator.files.decoding import MAX_ROW_BYTES, TOO_LONG, UNDECODABLE, Lines, is_decoded
-from moderator.files.rows import ReadOptions, Unreadable
-from moderator.files.tables import HEADER_SEARCH_ROWS, Header, TableBlock, find_header, known_names, no_header_found
+from moderator.files.rows import Note, ReadOptions, Unreadable
+from moderator.files.tables import (
+    HEADER_SEARCH_ROWS,
+    Header,
+    TableBlock,
+    check_title,
+    find_header,
+    known_names,
+    no_header_found,
+)
 
+# What a spreadsheet would run. Our output puts a ' before such a cell, and before one that seems to have that already.
+FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r])")
 _DELIMITERS = ",\t;|"
+_ESCAPE = re.compile(r"\\[\\\t\n]")
 _BAD_QUOTE = 'a quote (") is not closed, or stands alone inside a quoted cell'
 # After a bad quote the lines that it swallowed are read again. A file of nothing else would take quadratic time.
 _MAX_LINES_READ_AGAIN = 5_000_000
@@ -24,9 +37,14 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 class Layout:
     delimiter: str
     spaced: bool  # a space follows each delimiter
-    header: list[str]
+    top: list[list[str]]  # the first rows
+    position: int  # of the header among them
     lines_before_posts: int
     is_certain: bool  # it could not be a run of plain posts
+
+    @property
+    def header(self) -> list[str]:
+        return self.top[self.position]
 
 
 def split_lines(data: bytes) -> list[str]:
@@ -41,8 +59,11 @@ def find_layout(lines: list[str], options: ReadOptions, usual_delimiter: str = "
             header, below = rows[position], [row for row in rows[position + 1 :] if row]
             spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
             known = known_names(header, options)
-            is_certain = known > 1 or (len(header) > 1 and {len(row) for row in below[:3]} == {len(header)})
-            layout = Layout(delimiter, spaced, header, 0 if options.no_header else ends[position], is_certain)
+            if "".join(map("".join, rows[:position])).strip():  # only rows that all fit show that this is a title
+                is_certain = len(header) > 1 and {len(row) for row in below} == {len(header)}
+            else:
+                is_certain = known > 1 or (len(header) > 1 and {len(row) for row in below[:3]} == {len(header)})
+            layout = Layout(delimiter, spaced, rows, position, 0 if options.no_header else ends[position], is_certain)
             layouts.append(((known, len(header) > 1), layout))
     return max(layouts, key=lambda ranked: ranked[0])[1] if layouts else None
 
@@ -57,7 +78,9 @@ def _first_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list
     return rows, ends
 
 
-def csv_blocks(source: str, pieces: Iterator[Lines], options: ReadOptions, delimiter: str) -> Iterator[TableBlock]:
+def csv_blocks(
+    source: str, pieces: Iterator[Lines], options: ReadOptions, delimiter: str
+) -> Iterator[TableBlock | Note]:
     lines: list[str] = []
     layout = None
     for _, data in pieces:
@@ -75,11 +98,14 @@ def csv_blocks(source: str, pieces: Iterator[Lines], options: ReadOptions, delim
         if any(data is None or data.strip() for _, data in pieces) or "".join(lines).strip():
             raise ModeratorError(f"{source}: no header in its first {HEADER_SEARCH_ROWS} lines")
         return
-    parser = _Parser(source, layout, Header.of(_readable(layout.header), options, source))
-    yield parser.feed(lines[layout.lines_before_posts :])
+    header = Header.of(_readable(layout.header), options, source)
+    if not options.no_header:
+        yield from check_title(list(map(_readable, layout.top)), layout.position, header, source)
+    parser = _Parser(source, layout, header)
+    yield from parser.feed(lines[layout.lines_before_posts :])
     for _, data in pieces:
-        yield parser.feed(split_lines(data)) if data is not None else parser.skip_long_line()
-    yield parser.feed([], final=True)
+        yield from parser.feed(split_lines(data)) if data is not None else parser.skip_long_line()
+    yield from parser.feed([], final=True)
 
 
 class _Parser:
@@ -90,42 +116,81 @@ class _Parser:
         self._waiting: list[str] = []  # the start of a row whose quoted cell is still open
         self._line = layout.lines_before_posts + 1  # the number of the first line that waits
         self._posts = self._read_again = 0
+        self._long_row: int | None = None  # the first line of a row over the limit, while its other lines are skipped
+        self._is_our_output = {"graham", "robinson"} <= {name.removeprefix("moderator_") for name in header.names}
 
-    def feed(self, new_lines: list[str], final: bool = False) -> TableBlock:
+    def feed(self, new_lines: list[str], final: bool = False) -> Iterator[TableBlock | Note]:
         block = TableBlock(self._source, self._header, self._posts + 1, "line")
         lines, done = self._waiting + new_lines, 0
-        while done < len(lines):
-            done, stopped_at, is_open = self._parse(lines, done, block)
-            if done == len(lines) or (is_open and not final and sum(map(len, lines[done:])) <= MAX_ROW_BYTES):
+        content = "".join(lines)
+        has_escapes = self._layout.delimiter == "\t" and ("\\\n" in content or "\\\t" in content)
+        while done < len(lines) or (final and self._long_row):
+            if self._long_row:
+                done = self._skip_long_row(block, lines, done, final)
+                continue
+            done, stopped_at, is_open = self._parse(lines, done, block, has_escapes, final)
+            is_long = sum(map(len, lines[done:stopped_at])) > MAX_ROW_BYTES
+            if done == len(lines) or (is_open and not final and not is_long):
                 break
+            if is_long and not self._mostly_rows(lines[done + 1 : stopped_at]):
+                self._long_row, done = self._line + done, done + 1
+                continue
             self._read_again += stopped_at - done - 1
             if self._read_again > _MAX_LINES_READ_AGAIN:
                 raise Unreadable(f"too many quotes are not closed, from line {self._line + done} on")
             self._add_unquoted(block, lines[done], self._line + done)
             done += 1
-        if not is_decoded("".join(lines[:done])):
+        if not is_decoded(content):
             for position, row in enumerate(block.cells):
                 if not is_decoded("".join(row)):
                     block.cells[position], block.reasons[position] = _readable(row), UNDECODABLE
+        if self._is_our_output and "'" in content:
+            block.cells = [[_unguarded(cell) for cell in row] for row in block.cells]
+        yield from block.drop_summary_rows()
         self._waiting, self._line, self._posts = lines[done:], self._line + done, self._posts + len(block.cells)
-        return block
+        yield block
 
-    def skip_long_line(self) -> TableBlock:
-        block = self.feed([], final=True)
+    def skip_long_line(self) -> Iterator[TableBlock | Note]:
+        yield from self.feed([], final=True)
+        block = TableBlock(self._source, self._header, self._posts + 1, "line")
         self._add(block, [], self._line, TOO_LONG)
         self._line, self._posts = self._line + 1, self._posts + 1
-        return block
+        yield block
 
-    def _parse(self, lines: list[str], start: int, block: TableBlock) -> tuple[int, int, bool]:
+    def _skip_long_row(self, block: TableBlock, lines: list[str], start: int, final: bool) -> int:
+        """Pass over the lines of an open cell, and give the number used. Quotes inside a cell come in pairs."""
+        end = next((at + 1 for at in range(start, len(lines)) if lines[at].count('"') % 2), None)
+        if self._long_row and (end or final):
+            extent = f"runs to line {self._line + end - 1}" if end else "takes the rest of the file, as a quote is open"
+            self._add(block, [], self._long_row, f"{TOO_LONG}, and {extent}")
+            self._long_row = None
+        return end or len(lines)
+
+    def _parse(
+        self, lines: list[str], start: int, block: TableBlock, has_escapes: bool, final: bool
+    ) -> tuple[int, int, bool]:
         """Add rows up to a bad quote. Gives the lines used, the lines seen, and whether more lines could mend it."""
         remaining = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(
-            remaining, delimiter=self._layout.delimiter, skipinitialspace=self._layout.spaced, strict=True
-        )
+        delimiter = self._layout.delimiter
+        reader = csv.reader(remaining, delimiter=delimiter, skipinitialspace=self._layout.spaced, strict=True)
         width, text, names, done = len(self._header.names), self._header.text, self._layout.header, start
         try:
             for row in reader:
                 end = start + reader.line_num
+                if end - done > 1 and delimiter == "\t" and self._are_unquoted_rows(lines[done:end]):
+                    return done, end, False
+                if has_escapes and end - done == 1 and width > 1:
+                    escaped, escaped_end = _escaped_row(lines, done, width)
+                    self._read_again += (escaped_end - end) * (
+                        len(escaped) != width and (final or escaped_end <= len(lines))
+                    )
+                    if self._read_again > _MAX_LINES_READ_AGAIN:
+                        raise Unreadable(f"too many lines end with a backslash, from line {self._line + done} on")
+                    if escaped_end > len(lines) and not final:
+                        return done, len(lines), True
+                    if len(escaped) == width and escaped_end <= len(lines) and (escaped_end > end or len(row) > width):
+                        row, start, end = escaped, start + escaped_end - end, escaped_end
+                        deque(islice(remaining, end - done - 1), maxlen=0)  # the reader must not see its other lines
                 if len(row) == width and (row[text].strip() or "".join(row).strip()):
                     if row != names or not self._layout.lines_before_posts or width == 1:  # joined files repeat it
                         block.cells.append(row)
@@ -138,6 +203,18 @@ class _Parser:
         except csv.Error as error:
             return done, start + reader.line_num, "end of data" in str(error)
         return done, done, False
+
+    def _mostly_rows(self, lines: list[str]) -> bool:
+        fitting = sum(line.count(self._layout.delimiter) >= len(self._header.names) - 1 for line in lines)
+        return 2 * fitting > len(lines)
+
+    def _are_unquoted_rows(self, lines: list[str]) -> bool:
+        """Whether the lines between two quotes are rows in their own right, as in TSV with no quoting."""
+        width, id_ = len(self._header.names), self._header.id
+        rows = [line.split("\t") for line in lines if line.strip()]
+        if width == 1 or len(rows) == 1 or any(len(row) != width for row in rows):
+            return False
+        return id_ is None or all(re.fullmatch(r"[!#-~]+", row[id_].strip()) for row in rows)
 
     def _swallowed_rows(self, row: list[str]) -> bool:
         """Whether a row of the wrong width has a cell whose later lines look like rows themselves."""
@@ -166,6 +243,28 @@ class _Parser:
                 row = [*row[: width - 1], self._layout.delimiter.join(row[width - 1 :])]
         block.cells.append((row + [""] * width)[:width])
         block.lines.append(number)
+
+
+def _escaped_row(lines: list[str], start: int, width: int) -> tuple[list[str], int]:
+    """A row as MySQL's INTO OUTFILE writes it, with \\ before each tab and line feed in a cell; and where it ends.
+
+    The end is past the last line if the row goes on there.
+    """
+    tabs = 0
+    for end in range(start + 1, len(lines) + 1):
+        bare = _ESCAPE.sub("", lines[end - 1])
+        tabs += bare.count("\t")
+        if tabs >= width:
+            return [], end
+        # MySQL does not escape the first half of a CRLF.
+        if bare.endswith("\n") or (bare.endswith("\r") and lines[end : end + 1] != ["\\\n"]):
+            row = "".join(lines[start:end]).replace("\r\\\n", "\\\n")
+            return next(csv.reader([row], delimiter="\t", escapechar="\\", quoting=csv.QUOTE_NONE), []), end
+    return [], len(lines) + 1
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell
 
 
 def _readable(cells: list[str]) -> list[str]:

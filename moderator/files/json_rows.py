@@ -1,6 +1,5 @@
-"""JSON Lines, and JSON arrays or runs of objects laid out over many lines."""
+"""JSON Lines."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,14 +15,13 @@ import msgspec
 
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, TEXT
-from moderator.files.decoding import MAX_ROW_BYTES, UNDECODABLE, Lines
+from moderator.files.decoding import UNDECODABLE, Lines
 from moderator.files.fields import field_columns, make_posts
-from moderator.files.rows import Id, ReadOptions, Record, Rows, Unreadable
+from moderator.files.rows import Id, ReadOptions, Record, Rows
 from moderator.post import Post
 
 _LINES_FOR_KEYS = 100  # a guess. A key that first appears later is still read, by the slower way
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
 _ANY_VALUE = msgspec.json.Decoder(float_hook=Decimal)
 _NOT_DECODED = (ValueError, RecursionError, InvalidOperation)  # msgspec's errors and UnicodeDecodeError are ValueErrors
 
@@ -119,37 +117,6 @@ def json_blocks(
             continue
         keys = keys or _find_keys(source, data, options)
         yield JsonBlock(source, first, data, keys or Keys(options.text_column or "text", None), options, unit)
-
-
-def values_as_lines(chunks: Iterator[bytes], options: ReadOptions) -> Iterator[Lines]:
-    """Put each item of an array, or each object of a run, on a line of its own, without holding the whole file."""
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    scan = json.JSONDecoder(strict=False).raw_decode
-    number, text, in_array = 1, "", False
-    for chunk in chain(chunks, [None]):
-        text += decoder.decode(chunk or b"", final=chunk is None)
-        values, position, broken = [], 0, False
-        while (position := _BETWEEN_VALUES.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            if text[position] == ("]" if in_array else "["):
-                in_array, position = not in_array, position + 1
-                continue
-            try:
-                value, end = scan(text, position)
-            except _NOT_DECODED:
-                broken = True
-                break
-            if end == len(text) and chunk is not None and not isinstance(value, dict):
-                break  # a number may go on in the next chunk
-            raw = text[position:end].replace("\n", " ")
-            values.append(f"{{{json.dumps(options.text_column or 'text')}:{raw}}}" if isinstance(value, str) else raw)
-            position = end
-        if values:
-            yield Lines(number, "\n".join([*values, ""]).encode(errors="surrogateescape"))
-        number, text = number + len(values), text[position:]
-        if broken and (chunk is None or len(text) > MAX_ROW_BYTES):
-            raise Unreadable(f"item {number} is not valid JSON, or is over {MAX_ROW_BYTES // 1_000_000} MB")
-    if in_array:
-        raise Unreadable("the JSON array is cut short")
 
 
 def _find_keys(source: str, data: bytes, options: ReadOptions) -> Keys | None:

@@ -3,25 +3,36 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from crawler.markup import html_to_text
 from moderator.errors import ModeratorError
 from moderator.files.csv_rows import csv_blocks, find_layout, split_lines
 from moderator.files.decoding import TOO_LONG, Lines, as_declared, as_detected, whole_lines
-from moderator.files.json_rows import json_blocks, values_as_lines
+from moderator.files.json_documents import unwrapped, values_as_lines
+from moderator.files.json_rows import json_blocks
 from moderator.files.line_rows import JSON_OBJECT, DatBlock, TextBlock
-from moderator.files.rows import Block, ReadOptions, Rows, Unreadable
-from moderator.files.sources import BLOCK_BYTES, Input, find_inputs, peek
+from moderator.files.mojibake import repair_mojibake
+from moderator.files.rows import Block, Note, ReadOptions, Rows, Unreadable
+from moderator.files.sources import BLOCK_BYTES, Input, extension, find_inputs, peek
 
 _SPREADSHEET_MAGIC = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _OTHER_MAGIC = b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY", b"SQLite format 3\0"
 # An array, or an object laid out over several lines. A post may well begin with [悲報].
 _JSON_DOCUMENT = re.compile(rb'\s*(\[\s*(\{\s*("|$)|"[^\n]*"\s*[,\]]|\]\s*$|$)|\{[ \t\r]*\n\s*("|$))')
+_JSON_OBJECT_START = re.compile(rb'\s*\{\s*("|$)')
 # In 2ch's form the date is the third field, and here it is the fourth.
 _NUMBERED_DAT = re.compile(rb"(?m)^\d+<>(?:(?:(?!<>).)*<>){2}\d{2,4}/\d")
-_HEAD_BYTES = 4096
+# Formats that are text, but whose lines are not posts: how each starts, and its extensions.
+_NOT_POSTS = {
+    "HTML": (rb"(?i)\s*<(!doctype html|html|head|body|table|meta)\b", (".html", ".htm", ".mht")),
+    "XML": (rb"\s*<(\?xml|!DOCTYPE|!--|rss\b|feed\b|[\w:]+( [^<>]*)?>\s*\n\s*<\w)", (".xml", ".rss", ".atom")),
+    "JavaScript": (rb"\s*(window\.|(var|let|const) )[\w.$]+ *= *[\[{]", (".js",)),
+    "SQL": (rb"\s*(-- (MySQL|MariaDB|phpMyAdmin|PostgreSQL)|/\*M?!\d|INSERT INTO |CREATE TABLE )", (".sql",)),
+    "RTF": (rb"\{\\rtf", (".rtf",)),
+}
+_HEAD_BYTES = 4096  # enough for some lines of any format
 
 
 def read_rows(paths: Iterable[str | Path], options: ReadOptions) -> Iterator[Rows]:
@@ -40,11 +51,16 @@ def read_blocks(inputs: list[Input], options: ReadOptions) -> Iterator[Block]:
         started = False
         try:
             for block in _blocks(source, options):
+                if isinstance(block, Note):
+                    import logging
+
+                    logging.getLogger("moderator").warning("%s", block)  # on standard error, unless set otherwise
+                    continue
                 started = True
                 if isinstance(block, Lines):
                     yield Rows.failure(source.name, f"{source.name}, line {block.first}: {TOO_LONG}", block.first)
                 else:
-                    yield _Finished(block, options)
+                    yield _WithOptions(block, options)
         except ModeratorError as error:
             message = str(error)
             if isinstance(error, Unreadable):
@@ -55,7 +71,7 @@ def read_blocks(inputs: list[Input], options: ReadOptions) -> Iterator[Block]:
 
 
 @dataclass(frozen=True)
-class _Finished:
+class _WithOptions:
     """A block with the options that hold for every format."""
 
     block: Block
@@ -64,13 +80,14 @@ class _Finished:
     def parse(self) -> Rows:
         rows = self.block.parse()
         rows.label_column = self.options.label_column
+        repair_mojibake(rows)
         if self.options.html and not isinstance(self.block, DatBlock):  # whose HTML has been read already
             for post in rows.posts:
                 post.text = html_to_text(post.text)
         return rows
 
 
-def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
+def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines | Note]:
     """The blocks of one file; `Lines` stands for a line over the limit."""
     name, kind = source.name, options.format or source.format
     head, chunks = peek(source.chunks(), _HEAD_BYTES)
@@ -85,11 +102,16 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
     head, chunks = peek(chunks, _HEAD_BYTES)
     if not declared and 2 * head.count(b"\n\0") > head.count(b"\n"):  # its kana would pass for harmless ASCII
         raise ModeratorError(f"{name} looks like UTF-16 with no byte-order mark: add --encoding utf-16-le")
-    if kind in (None, "json", "jsonl") and _JSON_DOCUMENT.match(head):
+    if not options.format:
+        _refuse_markup(source, head, options)
+    is_array = False
+    if kind in (None, "json", "jsonl") and _JSON_OBJECT_START.match(head):
+        chunks, is_array = unwrapped(chunks, options)
+    if is_array or (kind in (None, "json", "jsonl") and _JSON_DOCUMENT.match(head)):
         yield from json_blocks(name, values_as_lines(chunks, options), options, unit="item")
         return
     kind = kind or _guess_by_lines(head)
-    pieces = whole_lines(chunks)
+    pieces = whole_lines(chunks) if source.is_live else _first_two_joined(whole_lines(chunks))
     if kind in ("json", "jsonl"):  # which is UTF-8 by definition
         yield from json_blocks(name, pieces, options)
         return
@@ -111,6 +133,29 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines]:
             yield DatBlock(name, piece.first, piece.data, numbered)
         else:
             yield TextBlock(name, piece.first, piece.data, guessed=kind is None)
+
+
+def _refuse_markup(source: Input, head: bytes, options: ReadOptions) -> None:
+    suffix = extension(source.path) if source.path and not options.html else ""
+    names = [name for name, (start, _) in _NOT_POSTS.items() if re.match(start, head)]
+    if names := names or [name for name, (_, suffixes) in _NOT_POSTS.items() if suffix in suffixes]:
+        raise ModeratorError(
+            f"{source.name} is {names[0]}, which cannot be read: export its posts as CSV or JSON or, "
+            "if it does hold one post a line, add --format text"
+        )
+
+
+def _first_two_joined(pieces: Iterator[Lines]) -> Iterator[Lines]:
+    """A last line with no line break is a piece of its own, but a short file needs it to show its encoding and form."""
+    start: list[Lines] = []
+    try:
+        start.extend(islice(pieces, 2))
+    except Unreadable:
+        yield from start
+        raise
+    if len(start) == 2 and start[0].data and start[1].data and len(start[0].data) < _HEAD_BYTES:
+        start = [Lines(1, start[0].data + start[1].data)]
+    yield from chain(start, pieces)
 
 
 def _without_blank_end(pieces: Iterator[Lines]) -> Iterator[Lines]:

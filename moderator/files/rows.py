@@ -101,6 +101,10 @@ class Block(Protocol):
     def parse(self) -> Rows: ...
 
 
+class Note(str):
+    """Tells the user of rows that were left out because they are no posts."""
+
+
 class Unreadable(ModeratorError):
     """The rest of a file cannot be read, though what came before it stands."""
 

@@ -1,76 +1,64 @@
-"""Spreadsheets."""
+"""Spreadsheets, read in a process of their own with a limit on its memory.
 
-import io
-import re
+calamine gives every cell up to the farthest one a place, and each cell its own copy of a shared string. So a small
+file can ask for gigabytes, and where they cannot be had, the library aborts its process.
+"""
+
+import os
+import pickle
+import resource
+import subprocess
+import sys
 from collections.abc import Iterator
-from itertools import islice
-
-from python_calamine import CalamineError, CalamineWorkbook
+from contextlib import suppress
 
 from moderator.errors import ModeratorError
-from moderator.files.rows import ReadOptions
-from moderator.files.sheet_formulas import formulas_in_column
-from moderator.files.tables import HEADER_SEARCH_ROWS, Header, TableBlock, find_header, no_header_found
+from moderator.files.rows import Note, ReadOptions, Unreadable
+from moderator.files.tables import TableBlock
 
-_BLOCK_ROWS = 2500
-# A formula that names another cell is a real one, not a post that was taken for one.
-_REFERENCE = re.compile(r"\b[A-Z]{1,3}\$?[0-9]+\b")
+_BASE_BYTES = 300_000_000  # room for about seven million empty cells
+_BYTES_PER_FILE_BYTE = 100  # several times what a sheet of posts takes
+_MAX_BYTES = 4_000_000_000
 
 
-def sheet_blocks(source: str, content: bytes, options: ReadOptions) -> Iterator[TableBlock]:
+def sheet_blocks(source: str, content: bytes, options: ReadOptions) -> Iterator[TableBlock | Note]:
+    limit = min(_BASE_BYTES + _BYTES_PER_FILE_BYTE * len(content), _MAX_BYTES)
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment) as reader:
+        assert reader.stdin and reader.stdout
+        try:
+            with reader.stdin:
+                pickle.dump((source, content, options, limit), reader.stdin)
+            while (item := pickle.load(reader.stdout)) is not None:
+                if isinstance(item, ModeratorError):
+                    raise item
+                yield item
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            raise Unreadable(
+                f"it needs more than {limit // 1_000_000:,} MB of memory, the limit for a spreadsheet of its size, or "
+                "is damaged; delete any cell far from the posts, or save the sheet as CSV"
+            ) from None
+        finally:
+            reader.kill()
+
+
+def _read_for_parent() -> None:
+    """Writes each block or note as a pickle, and then None or an error."""
+    from moderator.files.sheet_cells import read_sheet
+
+    source, content, options, limit = pickle.load(sys.stdin.buffer)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(ValueError):  # a lower limit is in force already
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if options.sheet is not None and options.sheet not in workbook.sheet_names:
-            raise ModeratorError(f"{source}: no sheet {options.sheet!r} among {workbook.sheet_names}")
-        names = workbook.sheet_names if options.sheet is None else [options.sheet]
-        sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
-    except CalamineError as error:
-        raise ModeratorError(f"{source} is not a spreadsheet that can be read: {error}") from None
-    tops = {
-        name: [[_as_text(cell) for cell in row] for row in rows[:HEADER_SEARCH_ROWS]]
-        for name, rows in sheets.items()
-        if rows
-    }
-    found = {name: position for name, top in tops.items() if (position := find_header(top, options)) is not None}
-    if len(found) > 1:
-        raise ModeratorError(f"{source}: the sheets {list(found)} all hold posts; choose one with --sheet")
-    if not found:
-        if tops:
-            raise no_header_found(next(iter(tops.values())), options, source)
-        return
-    [(name, position)] = found.items()
-    header = Header.of(tops[name][position], options, source)
-    start = position if options.no_header else position + 1
-    formulas = formulas_in_column(content, name, header.text)
-    rows = sheets[name]
-    rows += [[""] * len(header.names)] * (max(formulas, default=0) - len(rows))
-    filled = (
-        (number, row)
-        for number, row in enumerate(rows[start:], start + 1)
-        if number in formulas or any(str(cell).strip() for cell in row)
-    )
-    first = 1
-    while batch := list(islice(filled, _BLOCK_ROWS)):
-        block = TableBlock(source, header, first, "row")
-        for number, row in batch:
-            cells = [_as_text(cell) if at in (header.text, header.id) else _exact(cell) for at, cell in enumerate(row)]
-            if number in formulas:
-                cells[header.text] = formula = formulas[number] or ""
-                if not formula or _REFERENCE.search(formula):
-                    block.reasons[len(block.cells)] = "the cell holds an error, or a formula that gave no text"
-            block.cells.append(cells)
-            block.lines.append(number)
-        first += len(batch)
-        yield block
+        for item in read_sheet(source, content, options):
+            pickle.dump(item, sys.stdout.buffer)
+        pickle.dump(None, sys.stdout.buffer)
+    except ModeratorError as error:
+        pickle.dump(error, sys.stdout.buffer)
 
 
-def _exact(cell: object) -> object:
-    """A spreadsheet holds every number as a float, but shows 12, not 12.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
-
-
-def _as_text(cell: object) -> str:
-    return str(cell).upper() if isinstance(cell, bool) else str(_exact(cell))
+if __name__ == "__main__":
+    _read_for_parent()

@@ -17,60 +17,65 @@ import msgspec
 
 from moderator.errors import ModeratorError
 from moderator.files.columns import fold
+from moderator.files.csv_rows import FORMULA
 from moderator.files.rows import Record
 
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_UNITS = 1_048_576, 16_384, 32_767
-_CUT_MARK = "…[cut: too long for a cell]"
+# Excel's limits.
+_SHEET_ROWS = 1_048_576
+_SHEET_COLUMNS = 16_384
+_CELL_UNITS = 32_767  # of UTF-16
 _EXACT_DIGITS = 15
+_CUT_MARK = "…[cut: too long for a cell]"
 _DIALECTS = {"csv": "excel", "tsv": "excel-tab"}
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _JSON = msgspec.json.Encoder(decimal_format="number")
 
-Row = Sequence[Any]
+Cells = Sequence[Any]
 
 
 class _Part(NamedTuple):
-    theirs: list[str]
-    ours: list[str]
+    input_columns: list[str]
+    added_columns: list[str]
     content: bytes  # CSV text, or for xlsx the pickled rows
 
 
-def table_part(kind: str, records: Sequence[Record], texts: Sequence[str], added: Mapping[str, Row]) -> bytes:
+def table_part(kind: str, records: Sequence[Record], texts: Sequence[str], added: Mapping[str, Cells]) -> bytes:
     """Some rows, ready for `table_writer`: the input's records, their posts, and the columns that we add."""
-    theirs = _names(records)
-    columns = [*([record.get(name) for record in records] for name in theirs), *added.values()]
+    input_columns = _names(records)
+    columns = [*([record.get(name) for record in records] for name in input_columns), *added.values()]
     if kind == "xlsx":
         content = pickle.dumps(list(zip(*(map(_sheet_cell, column) for column in columns), strict=True)))
     else:
         content = _csv_bytes(kind, zip(*(_csv_column(column, texts) for column in columns), strict=True))
-    return pickle.dumps(_Part(theirs, list(added), content))
+    return pickle.dumps(_Part(input_columns, list(added), content))
 
 
 @contextmanager
 def table_writer(file: BinaryIO, kind: str, folder: Path | None) -> Iterator[Callable[[bytes], None]]:
     """Rows wait in a nameless file, as the last input may bring a column that the header must name."""
-    theirs: dict[str, None] = {}
-    ours: dict[str, None] = {}
+    input_columns: dict[str, None] = {}
+    added_columns: dict[str, None] = {}
     sizes: list[int] = []
 
     def write(data: bytes) -> None:
         part: _Part = pickle.loads(data)
-        theirs.update(dict.fromkeys(part.theirs))
-        ours.update(dict.fromkeys(part.ours))
-        if len(theirs) + len(ours) > _SHEET_COLUMNS:
+        input_columns.update(dict.fromkeys(part.input_columns))
+        added_columns.update(dict.fromkeys(part.added_columns))
+        if len(input_columns) + len(added_columns) > _SHEET_COLUMNS:
             raise ModeratorError(f"the input has more columns than a spreadsheet's {_SHEET_COLUMNS:,}: write .jsonl")
         sizes.append(spool.write(data))
 
-    def under_header(part: _Part, rows: Iterable[Row]) -> Iterator[Row]:
-        at = _positions(theirs, part.theirs, 0) + _positions(ours, part.ours, len(part.theirs))
+    def under_header(part: _Part, rows: Iterable[Cells]) -> Iterator[Cells]:
+        at = _positions(input_columns, part.input_columns, 0) + _positions(
+            added_columns, part.added_columns, len(part.input_columns)
+        )
         return ([None if position is None else row[position] for position in at] for row in rows)
 
     with tempfile.TemporaryFile(dir=folder) as spool:
         yield write
         spool.seek(0)
         parts: Iterator[_Part] = (pickle.loads(spool.read(size)) for size in sizes)
-        header = [*theirs, *_apart_from(theirs, ours)]
+        header = [*input_columns, *_apart_from(input_columns, added_columns)]
         if kind == "xlsx":
             rows = (row for part in parts for row in under_header(part, pickle.loads(part.content)))
             _write_workbook(file, header, rows, folder)
@@ -78,7 +83,7 @@ def table_writer(file: BinaryIO, kind: str, folder: Path | None) -> Iterator[Cal
         # The byte-order mark is what makes Japanese Excel read UTF-8.
         file.write(codecs.BOM_UTF8 + _csv_bytes(kind, [_csv_column(header, header)]))
         for part in parts:
-            if (part.theirs, part.ours) == (list(theirs), list(ours)):
+            if (part.input_columns, part.added_columns) == (list(input_columns), list(added_columns)):
                 file.write(part.content)
             else:
                 reader = csv.reader(io.StringIO(part.content.decode(), newline=""), _DIALECTS[kind])
@@ -94,21 +99,21 @@ def _positions(wanted: Iterable[str], present: list[str], offset: int) -> list[i
     return [positions.get(name) for name in wanted]
 
 
-def _apart_from(theirs: Iterable[str], ours: Iterable[str]) -> Iterator[str]:
-    taken = set(map(fold, theirs))
-    for name in ours:
+def _apart_from(input_columns: Iterable[str], added_columns: Iterable[str]) -> Iterator[str]:
+    taken = set(map(fold, input_columns))
+    for name in added_columns:
         while name in taken:
             name = f"moderator_{name}"
         yield name
 
 
-def _csv_bytes(kind: str, rows: Iterable[Row]) -> bytes:
+def _csv_bytes(kind: str, rows: Iterable[Cells]) -> bytes:
     text = io.StringIO(newline="")
     csv.writer(text, _DIALECTS[kind]).writerows(rows)
     return text.getvalue().encode()
 
 
-def _csv_column(values: Row, posts: Sequence[str]) -> Row:
+def _csv_column(values: Cells, posts: Sequence[str]) -> Cells:
     kinds = set(map(type, values))
     if kinds == {float}:  # many times faster than repr, with the same digits
         return _JSON.encode(values).decode()[1:-1].split(",")
@@ -118,7 +123,7 @@ def _csv_column(values: Row, posts: Sequence[str]) -> Row:
         return values
     return [
         f"'{value}"
-        if type(value) is str and _FORMULA.match(value) and (value == post or not _NEGATIVE_NUMBER.fullmatch(value))
+        if type(value) is str and FORMULA.match(value) and (value == post or not _NEGATIVE_NUMBER.fullmatch(value))
         else value
         for value, post in zip(values, posts, strict=True)
     ]
@@ -138,7 +143,7 @@ def _sheet_cell(value: object) -> object:
     return value
 
 
-def _write_workbook(file: BinaryIO, header: list[str], rows: Iterator[Row], folder: Path | None) -> None:
+def _write_workbook(file: BinaryIO, header: list[str], rows: Iterator[Cells], folder: Path | None) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import XlsxWriterException
 
@@ -151,7 +156,7 @@ def _write_workbook(file: BinaryIO, header: list[str], rows: Iterator[Row], fold
             datetime.timedelta: workbook.add_format({"num_format": "[h]:mm:ss"}),
         }
 
-        def write_row(sheet: Any, number: int, row: Row) -> None:
+        def write_row(sheet: Any, number: int, row: Cells) -> None:
             for column, value in enumerate(row):
                 if not isinstance(value, str):
                     sheet.write(number, column, value, styles.get(type(value)))
