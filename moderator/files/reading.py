@@ -10,6 +10,7 @@ from crawler.markup import html_to_text
 from moderator.errors import ModeratorError
 from moderator.files.csv_rows import csv_blocks, find_layout, split_lines
 from moderator.files.decoding import TOO_LONG, Lines, as_declared, as_detected, whole_lines
+from moderator.files.fields import field_columns
 from moderator.files.json_documents import unwrapped, values_as_lines
 from moderator.files.json_rows import json_blocks
 from moderator.files.line_rows import JSON_OBJECT, DatBlock, TextBlock
@@ -37,8 +38,12 @@ _HEAD_BYTES = 4096  # enough for some lines of any format
 
 def read_rows(paths: Iterable[str | Path], options: ReadOptions) -> Iterator[Rows]:
     """Stream the posts of files and folders in batches. No path, or `-`, is standard input."""
+    source = None
     for block in read_blocks(find_inputs(paths), options):
         if rows := block.parse():
+            if rows.source != source and "time" in options.fields:
+                _check_times(rows)
+            source = rows.source
             yield rows
 
 
@@ -52,9 +57,7 @@ def read_blocks(inputs: list[Input], options: ReadOptions) -> Iterator[Block]:
         try:
             for block in _blocks(source, options):
                 if isinstance(block, Note):
-                    import logging
-
-                    logging.getLogger("moderator").warning("%s", block)  # on standard error, unless set otherwise
+                    _warn(block)
                     continue
                 started = True
                 if isinstance(block, Lines):
@@ -68,6 +71,21 @@ def read_blocks(inputs: list[Input], options: ReadOptions) -> Iterator[Block]:
             if len(inputs) == 1 and not started:
                 raise ModeratorError(message) from None
             yield Rows.failure(source.name, message)
+
+
+def _check_times(rows: Rows) -> None:
+    """Say so if a file's first posts have times in a form that is not read, such as 01/04/2026."""
+    for position, record in enumerate(rows.records()[:10]):
+        written = [record[column] for column in field_columns(record, ["time"], ()).get("time", ()) if record[column]]
+        if written and rows.posts[position].time is None and position not in rows.errors:
+            _warn(f"{rows.place(position)}: times like {str(written[0])[:40]!r} are left out; write 2026-04-30 12:00")
+            return
+
+
+def _warn(message: str) -> None:
+    import logging
+
+    logging.getLogger("moderator").warning("%s", message)  # on standard error, unless the program says otherwise
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def read_sheet(source: str, content: bytes, options: ReadOptions) -> Iterator[Ta
     filled = (
         (number, row)
         for number, row in enumerate(rows[start:], start + 1)
-        if number in formulas or any(str(cell).strip() for cell in row)
+        if number in formulas or str(row[header.text]).strip() or "".join(map(str, row)).strip()
     )
     first = 1
     while batch := list(islice(filled, _BLOCK_ROWS)):
@@ -78,4 +78,6 @@ def _exact(cell: object) -> object:
 
 
 def _as_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
     return str(cell).upper() if isinstance(cell, bool) else str(_exact(cell))

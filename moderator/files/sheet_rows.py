@@ -4,6 +4,7 @@ calamine gives every cell up to the farthest one a place, and each cell its own 
 file can ask for gigabytes, and where they cannot be had, the library aborts its process.
 """
 
+import gc
 import os
 import pickle
 import resource
@@ -48,6 +49,7 @@ def _read_for_parent() -> None:
     """Writes each block or note as a pickle, and then None or an error."""
     from moderator.files.sheet_cells import read_sheet
 
+    gc.disable()  # rows hold no cycles, and there are very many
     source, content, options, limit = pickle.load(sys.stdin.buffer)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError):  # a lower limit is in force already

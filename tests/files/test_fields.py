@@ -46,8 +46,9 @@ def test_ways_to_write_a_time(tmp_path, written):
 
 
 @pytest.mark.parametrize("odd", ["きのう", "2026/13/45", "04/01/2026", 3, True, "nan", "javascript:0", [1], {"a": 1}])
-def test_an_odd_value_is_left_out(tmp_path, odd):
+def test_an_odd_value_is_left_out(tmp_path, odd, caplog):
     assert posts(tmp_path / "p.jsonl", json.dumps({"text": "a", "time": odd, "link": odd})) == [Post("a")]
+    assert "line 1: times like" in caplog.text
 
 
 def test_two_title_columns_are_both_read(tmp_path):
