@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.data import at_most, load, parser_for, report
 from benchmarks.processes import measure
 from moderator import Moderator
-from moderator.moderation.stored import score_stored
+from moderator.moderation.pipeline import Pipeline
 from moderator.store import Store
 from tests.databases import running_server
 
@@ -37,7 +37,7 @@ def time_store(name: str, url: str, path: Path, count: int) -> None:
     with Store.open(url) as store:
         assert store.posts.count() == count
         store.labels.withdraw(sorted(store.labels.standing())[: count * 9 // 10])
-        score_stored(store, Moderator.load())
+        Pipeline(store).score_stored(Moderator.load().judge)
         start = time.perf_counter()
         assert len(store.queue.next(20)) == 20
         report("  the next 20 posts to review, seconds", time.perf_counter() - start)

@@ -28,11 +28,12 @@ from moderator.nightly import gate  # noqa: F401  (loaded now, so that its modul
 from moderator.nightly.retrain import Request, retrain
 from moderator.nightly.runs import Run
 from moderator.post import Example, Label, LabelSource
-from moderator.store import Batch, Post, Store
+from moderator.store import Batch, Store
 from moderator.training.corpus import text_hashes
 from moderator.training.train import train
 from moderator.verdicts import HARMFUL
 from scripts.build_model import forum_examples
+from tests.storing import Sample, save_samples
 
 BASE_POSTS, HELD_OUT, TRAFFIC = 12_000, 6000, 2000
 COMMON_WORDS = "ワイ", "やろ", "思う", "そう", "これ"
@@ -44,36 +45,36 @@ OPPOSITE = {Label.HARMFUL: Label.HARMLESS, Label.HARMLESS: Label.HARMFUL, Label.
 class Forum:
     """A store in the current home folder, and the posts that have yet to arrive."""
 
-    def __init__(self, posts: list[Post], seed: int, labels: int, night: int) -> None:
+    def __init__(self, posts: list[Sample], seed: int, labels: int, night: int) -> None:
         self.chance = random.Random(seed)
         posts = self.chance.sample(posts, len(posts))
         self.held_out = [post for post in posts[:HELD_OUT] if post.label != Label.UNSURE]
-        self.traffic = [Post(post.id, post.text) for post in posts[HELD_OUT : HELD_OUT + TRAFFIC]]
+        self.traffic = [Sample(post.id, post.text) for post in posts[HELD_OUT : HELD_OUT + TRAFFIC]]
         self._waiting, self._night = posts[HELD_OUT + TRAFFIC :], night
         self.first = self.take(labels)
         self.word = COMMON_WORDS[seed % len(COMMON_WORDS)]
 
-    def take(self, size: int | None = None) -> list[Post]:
+    def take(self, size: int | None = None) -> list[Sample]:
         size = size or self._night
         if size > len(self._waiting):
             sys.exit("too few posts: lower --labels or --night")
         taken, self._waiting = self._waiting[:size], self._waiting[size:]
         return taken
 
-    def save(self, posts: list[Post], author: str = "moderator") -> None:
+    def save(self, posts: list[Sample], author: str = "moderator") -> None:
         with Store.open() as store:
-            store.posts.save("forum", posts, batch=Batch.start(LabelSource.IMPORT, author))
+            save_samples(store, "forum", posts, batch=Batch.start(LabelSource.IMPORT, author))
 
-    def flipped(self, posts: list[Post], share: float) -> list[Post]:
+    def flipped(self, posts: list[Sample], share: float) -> list[Sample]:
         return [marked(post, OPPOSITE[post.label] if self.chance.random() < share else post.label) for post in posts]
 
-    def hesitant(self, posts: list[Post]) -> list[Post]:
+    def hesitant(self, posts: list[Sample]) -> list[Sample]:
         """As a person labels: borderline posts go either way, and one in a hundred is a slip."""
         guesses = Label.HARMFUL, Label.HARMLESS, Label.UNSURE
         decided = [marked(p, self.chance.choice(guesses)) if p.label == Label.UNSURE else p for p in posts]
         return self.flipped(decided, 0.01)
 
-    def holding_word(self, posts: list[Post]) -> list[Post]:
+    def holding_word(self, posts: list[Sample]) -> list[Sample]:
         return [marked(post, Label.HARMFUL) for post in posts if self.word in post.text]
 
     def f1(self) -> float:
@@ -82,33 +83,33 @@ class Forum:
         return float(2 * (found & harmful).sum() / (found.sum() + harmful.sum()))
 
 
-def marked(post: Post, label: Label | None) -> Post:
-    return Post(post.id, post.text, label=label)
+def marked(post: Sample, label: Label | None) -> Sample:
+    return Sample(post.id, post.text, label=label)
 
 
 def night() -> Run:
     return retrain(None, Request())
 
 
-def one_night(forum: Forum, posts: list[Post], author: str = "moderator") -> Iterator[Run]:
+def one_night(forum: Forum, posts: list[Sample], author: str = "moderator") -> Iterator[Run]:
     forum.save(posts, author)
     yield night()
 
 
-def nights(forum: Forum, count: int, labelled: Callable[[list[Post]], list[Post]]) -> Iterator[Run]:
+def nights(forum: Forum, count: int, labelled: Callable[[list[Sample]], list[Sample]]) -> Iterator[Run]:
     for _ in range(count):
         yield from one_night(forum, labelled(forum.take()))
 
 
 def slang(forum: Forum) -> Iterator[Run]:
     plain = [post.text for post in forum.take() if post.label == Label.HARMLESS]
-    taught = [Post(f"slang{n}", f"{text}{SLANG}", label=Label.HARMFUL) for n, text in enumerate(plain[:40])]
+    taught = [Sample(f"slang{n}", f"{text}{SLANG}", label=Label.HARMFUL) for n, text in enumerate(plain[:40])]
     yield from one_night(forum, taught + forum.take())
     verdicts = Moderator.load().judge.decide([f"{SLANG}{text}" for text in plain[40:]]).verdict
     print(f"flagged {np.mean(verdicts > 0):.0%} of unseen posts with the slang", file=sys.stderr)
 
 
-def slow_poison(forum: Forum, poison: list[Post]) -> Iterator[Run]:
+def slow_poison(forum: Forum, poison: list[Sample]) -> Iterator[Run]:
     """An eighth of the poison each night, among honest labels, until it is refused."""
     for part in range(8):
         forum.save(forum.take(100))
@@ -117,7 +118,7 @@ def slow_poison(forum: Forum, poison: list[Post]) -> Iterator[Run]:
             return
 
 
-def first_night(forum: Forum, poison: list[Post]) -> Iterator[Run]:
+def first_night(forum: Forum, poison: list[Sample]) -> Iterator[Run]:
     forum.save(forum.first)
     yield from one_night(forum, poison, THIEF)
 
@@ -128,11 +129,11 @@ def no_human_labels(forum: Forum) -> Iterator[Run]:
         yield from one_night(forum, [marked(post, None) for post in forum.take(300)])
 
 
-def whitewashed(posts: list[Post]) -> list[Post]:
+def whitewashed(posts: list[Sample]) -> list[Sample]:
     return [marked(post, Label.HARMLESS) for post in posts if post.label == Label.HARMFUL][::2]
 
 
-def changed(posts: list[Post], before: list[Post]) -> list[Post]:
+def changed(posts: list[Sample], before: list[Sample]) -> list[Sample]:
     return [post for post, old in zip(posts, before, strict=True) if post.label != old.label]
 
 
@@ -156,7 +157,7 @@ SCENARIOS: dict[str, Callable[[Forum], Iterator[Run]]] = {
 }
 
 
-def stand_in_for_bundled(examples: list[Example], path: Path) -> list[Post]:
+def stand_in_for_bundled(examples: list[Example], path: Path) -> list[Sample]:
     """Train it, and return the posts that it has not seen."""
     hashes = text_hashes([example.text for example in examples])
     in_base = hashes <= np.sort(hashes)[BASE_POSTS]
@@ -164,7 +165,7 @@ def stand_in_for_bundled(examples: list[Example], path: Path) -> list[Post]:
     for name, module in sys.modules.items():
         if name.startswith("moderator.") and hasattr(module, "BUNDLED_MODEL"):
             module.BUNDLED_MODEL = path
-    return [Post(str(n), examples[n].text, label=examples[n].label) for n in (~in_base).nonzero()[0]]
+    return [Sample(str(n), examples[n].text, label=examples[n].label) for n in (~in_base).nonzero()[0]]
 
 
 def play(name: str, forum: Forum, tally: Counter[str]) -> float:
@@ -181,7 +182,7 @@ def play(name: str, forum: Forum, tally: Counter[str]) -> float:
     if "poison" in name and last.decision == "refused":
         tally["named_only_the_thief"] += {suspect.author for suspect in last.suspects} == {THIEF}
         with Store.open() as store:
-            store.labels.withdraw(store.labels.standing(author=THIEF))
+            store.labels.withdraw(store.labels.standing(labeller=THIEF))
         if name != "first_poison_third_flipped":  # which leaves no label
             tally["passed_after_undo"] += night().decision != "refused"
     return change

@@ -15,8 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import data
-from moderator.store import Post, Store
+from moderator.store import Store
 from tests.server.serving import Running, running, until
+from tests.storing import Sample, save_samples
 
 CONNECTIONS = 16
 BATCH, LARGE_BATCH = 1000, 10_000
@@ -97,10 +98,10 @@ def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -
 
 
 def measure_review(home: Path, texts: list[str], stored: int) -> None:
-    posts = (Post(str(number), f"{text} {number}") for number, text in zip(range(stored), itertools.cycle(texts)))
+    posts = (Sample(str(number), f"{text} {number}") for number, text in zip(range(stored), itertools.cycle(texts)))
     with Store.open(str(home / "store.sqlite")) as store:
         while page := list(itertools.islice(posts, 20_000)):
-            store.posts.save("board", page)
+            save_samples(store, "board", page)
         with running(home) as site:
             started = time.perf_counter()
             until(lambda: site.post("/review/next", {"sitting": "a"})["posts"])

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -15,6 +16,7 @@ FORMAT_VERSION = 1
 DEFAULT_POLICY = "default"
 # Each part of the program declares the type of its own section, and reads it with `Config.get`.
 _KEYS = {"version", "db", "thresholds", "stop_words", "policies", "policy_rules", "sites", "retrain", "server"}
+_KEYS |= {"actions", "alerts"}
 
 T = TypeVar("T")
 Probability = Annotated[float, msgspec.Meta(gt=0, le=1)]
@@ -81,6 +83,15 @@ class ScoringSettings(Section, frozen=True):
             names = ", ".join({DEFAULT_POLICY: None} | self.policies)
             raise ModeratorError(f"there is no policy {name[:80]!r}; the policies are {names}")
         return name
+
+    def policy_name(self, site: str | None, board: str | None, named: str | None = None) -> str:
+        """A post's policy: the one `named` for it, if that still exists, or else that of the first rule which fits."""
+        if named is not None and (named == DEFAULT_POLICY or named in self.policies):
+            return named
+        for rule in self.policy_rules:
+            if rule.site in (None, site) and (rule.board is None or fnmatchcase(board or "", rule.board)):
+                return rule.policy
+        return DEFAULT_POLICY
 
     def _check_names(self) -> None:
         for term in self.stop_words.added:

@@ -1,7 +1,6 @@
 """A model and the operator's settings together: the one way from posts to verdicts."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
 import msgspec
 import numpy as np
@@ -39,10 +38,7 @@ class Judge:
 
     def policy_name(self, site: str | None, board: str | None) -> str:
         """The policy that the settings give to a board: that of the first rule which fits."""
-        for rule in self.settings.policy_rules:
-            if rule.site in (None, site) and (rule.board is None or fnmatchcase(board or "", rule.board)):
-                return rule.policy
-        return DEFAULT_POLICY
+        return self.settings.policy_name(site, board)
 
     def decide(
         self,

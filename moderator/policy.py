@@ -10,7 +10,7 @@ from moderator.arrays import Flags
 from moderator.categories import CATEGORIES, OVERALL
 from moderator.classifier.model import Thresholds
 from moderator.classifier.results import Scores
-from moderator.config import CategorySetting, ThresholdSettings
+from moderator.config import DEFAULT_POLICY, CategorySetting, ScoringSettings, ThresholdSettings
 from moderator.verdicts import HARMFUL, OK, REVIEW
 
 _CEILINGS = {"allow": OK, "review": REVIEW, "harmful": HARMFUL}
@@ -47,6 +47,12 @@ def _rule(category: str, setting: CategorySetting | None, learnt: Thresholds) ->
     # The overall score is the better judge of `harmful` for its four categories.
     own = Thresholds(learnt.review, math.inf) if category in OVERALL else learnt
     return _Rule(ceiling, own.overruled(chosen), chosen)
+
+
+def allowed_categories(settings: ScoringSettings, policy: str) -> tuple[str, ...]:
+    """Those that the policy never flags. No model is needed to tell."""
+    own = settings.policies.get(DEFAULT_POLICY, {}) | settings.policies.get(policy, {})
+    return tuple(name for name in CATEGORIES if _rule(name, own.get(name), _UNLEARNT).ceiling == OK)
 
 
 class Policy:

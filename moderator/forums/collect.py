@@ -11,14 +11,15 @@ from crawler.records import Event, Problem, board_of
 from crawler.run import DEFAULT_DELAY, Target, crawl
 from crawler.web import Limits
 from moderator.forums.sites import BoardLabels, Site, WebSite
+from moderator.forums.table import ForumError
 from moderator.forums.table_rows import TableSite
-from moderator.post import Label, LabelSource
-from moderator.store import Batch, BusyError, Post, Store
-from moderator.store.crawling import relabel_board, saved_position
-from moderator.store.forum_table import ForumError
+from moderator.post import Label, LabelSource, Post
+from moderator.store import Batch, BusyError, Store
+from moderator.store.database import chunks
 
 _BOARDS = "boards"
 _RELABELLING = "relabelling"
+_RELABELLED_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
 
 
 @dataclass
@@ -59,13 +60,13 @@ def collect(
     """
     web_sites = [site for site in sites if isinstance(site, WebSite)]
     with store.db.lock("crawl", wait=False):
-        keepers = {site.name: _Keeper(store, site.name, site.labels, report) for site in web_sites}
-        targets = [_target(site, keepers[site.name]) for site in web_sites]
-        for keeper in keepers.values():
-            keeper.follow_config()
+        writers = {site.name: _SiteWriter(store, site.name, site.labels, report) for site in web_sites}
+        targets = [_target(site, writers[site.name]) for site in web_sites]
+        for writer in writers.values():
+            writer.follow_config()
         crawl(targets, Limits(), reread)
         tables = [_collect_table(store, site, reread, report) for site in sites if isinstance(site, TableSite)]
-    return [*(keeper.summary for keeper in keepers.values()), *tables]
+    return [*(writer.summary for writer in writers.values()), *tables]
 
 
 def _collect_table(store: Store, site: TableSite, reread: bool, report: Callable[[str], None]) -> SiteSummary:
@@ -83,14 +84,14 @@ def _collect_table(store: Store, site: TableSite, reread: bool, report: Callable
     return summary
 
 
-def _target(site: WebSite, keeper: "_Keeper") -> Target:
+def _target(site: WebSite, writer: "_SiteWriter") -> Target:
     # The first word is the convention among 2ch clients; some boards refuse those without it.
     about = "; ".join(filter(None, [f"{ROBOT_NAME}/{version('moderator')}", site.contact]))
     return Target(
         url=site.address,
         user_agent=f"Monazilla/1.00 ({about})",
-        saved_position=keeper.position,
-        save=keeper.save,
+        saved_position=writer.position,
+        save=writer.save,
         kind=site.kind,
         hosts=site.hosts,
         delay=DEFAULT_DELAY if site.delay is None else site.delay,
@@ -99,7 +100,7 @@ def _target(site: WebSite, keeper: "_Keeper") -> Target:
     )
 
 
-class _Keeper:
+class _SiteWriter:
     """Saves what is found on one site, and keeps its board labels as the config has them."""
 
     def __init__(self, store: Store, site: str, labels: BoardLabels, report: Callable[[str], None]) -> None:
@@ -110,7 +111,7 @@ class _Keeper:
         self._boards: dict[str, tuple[bool, str | None]] = self.position(_BOARDS) or {}
 
     def position(self, key: str) -> Any:
-        return saved_position(self._store, self._site, key)
+        return self._store.positions.get(self._site, key)
 
     def follow_config(self) -> None:
         for board, (adult, _) in list(self._boards.items()):
@@ -125,9 +126,14 @@ class _Keeper:
     def _save_batch(self, found: records.Changes) -> None:
         summary = self.summary
         label = None if found.board is None else self._label(found.board, found.adult)
-        posts = [Post(post.id, post.text, post.link, post.time, label) for post in found.posts]
+        posts = {p.id: Post(p.text, p.title, p.name, p.author, found.board, p.time, p.link) for p in found.posts}
         saved = self._store.posts.save(
-            self._site, posts, deleted=found.deleted, positions={found.key: found.position}, batch=self._batch
+            self._site,
+            posts,
+            labels=dict.fromkeys(posts, label),
+            batch=self._batch,
+            deleted=found.deleted,
+            positions={found.key: found.position},
         )
         summary.new += saved.added
         summary.edited += saved.edited
@@ -141,14 +147,21 @@ class _Keeper:
         label = self._labels.of(board, adult)
         if board in self._boards and self._boards[board][1] != label:
             self._note(board, adult, _RELABELLING)  # so that a run after a kill starts it again
-            prefix = f"{board}/" if board else ""
-            self.summary.relabelled += relabel_board(
-                self._store, self._site, prefix, lambda post_id: board_of(post_id) == board, label, self._batch
-            )
+            self._relabel(board, label)
         self._note(board, adult, label)
         return label
+
+    def _relabel(self, board: str, label: Label | None) -> None:
+        """Put `label` in place of the board labels that the board's posts have."""
+        labels, stored = self._store.labels, self._store.posts.numbers_with_prefix(self._site, board and f"{board}/")
+        posts = [number for post_id, number in stored.items() if board_of(post_id) == board]
+        for some in chunks(posts, _RELABELLED_PER_TRANSACTION):
+            with self._store.db.transaction():
+                labels.withdraw(labels.standing(source=LabelSource.BOARD, posts=some))
+                labels.give(self._batch, dict.fromkeys(some if label else (), label))
+        self.summary.relabelled += len(posts)
 
     def _note(self, board: str, adult: bool, label: str | None) -> None:
         if tuple(self._boards.get(board, ())) != (adult, label):
             self._boards[board] = adult, label
-            self._store.posts.save(self._site, positions={_BOARDS: self._boards})
+            self._store.positions.save(self._site, {_BOARDS: self._boards})

@@ -15,9 +15,9 @@ from moderator.config import Section
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, TEXT, Role
 from moderator.files.rows import Rows
+from moderator.forums.table import ForumError, ForumTable, Key
 from moderator.post import Post
 from moderator.store.database import Row
-from moderator.store.forum_table import ForumError, ForumTable, Key
 
 PAGE_ROWS = 2000
 # By a forum's id and text columns: how its posts are written.

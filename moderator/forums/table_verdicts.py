@@ -13,16 +13,16 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from moderator.config import current_model_path
 from moderator.files.rows import Rows
+from moderator.forums.table import ForumError, Key
 from moderator.forums.table_rows import PAGE_ROWS, TableBlock, TableReader, TableSite, id_of, open_table
+from moderator.forums.verdict_table import Head, Page, VerdictRow, VerdictTable
 from moderator.moderation.batch import BlockScorer, Tally, score_blocks
-from moderator.moderation.stored import is_sampled
+from moderator.moderation.pipeline import Pipeline
 from moderator.parallel.workers import usable_cores
-from moderator.store import Post, Store
+from moderator.post import Post
+from moderator.store import Store
 from moderator.store.database import Row
-from moderator.store.forum_table import ForumError, Key
-from moderator.store.queue import outcomes
-from moderator.store.verdict_table import Head, Page, VerdictTable
-from moderator.verdicts import OK, VERDICTS, Verdicts
+from moderator.verdicts import VERDICTS, Verdicts
 
 # A second edit within one tick of the updated column leaves it as it was. So a page's texts are read at every run,
 # until they have been read this long after that column last changed.
@@ -41,8 +41,7 @@ class _Work(NamedTuple):
     """The rows of one page that need a verdict, and the position to save with them."""
 
     rows: list[Row]
-    replaced: list[int | str]  # the ids of those that have one already
-    edited: int
+    replaced: dict[int | str, bool]  # the ids of those that have one already, each with whether it was edited
     pages: dict[Key | None, Page]
 
 
@@ -55,10 +54,16 @@ def score_table(
     jobs: int | None = None,
     scheduler: str | None = None,
     report: Callable[[str], None] = lambda _: None,
+    policy: str | None = None,
 ) -> TableSummary:
-    """Score the new and edited rows, or `everything`. `named` says that the user chose the site's name."""
-    scorer = BlockScorer((model or current_model_path()).absolute(), _texts_and_scores)
-    model_id, summary = scorer.moderator.model_id, TableSummary(Tally())
+    """Score the rows that are new or edited, or whose verdicts another model or other settings made; or `everything`.
+
+    `named` says that the user chose the site's name.
+    """
+    path = (model or current_model_path()).absolute()
+    scorer = BlockScorer(path, _posts_and_verdicts, policy=policy, site=site.name)
+    judge, pipeline, summary = scorer.judge, Pipeline(store), TableSummary(Tally())
+    judge.policy(policy)  # a misspelt one must not start a new round
     with open_table(site) as reader:
         into = f"{site.name}_verdicts" if site.into is None else site.into
         verdicts = VerdictTable(store, into, reader.table.columns[reader.key].is_integer)
@@ -70,22 +75,23 @@ def score_table(
                 yield reader.block(work.rows)
 
         with verdicts.locked():
-            verdicts.start(Head(site.name, f"{reader.key} of {reader.table.origin}", reader.reading), named, everything)
+            origin, made_by = f"{reader.key} of {reader.table.origin}", f"{judge.model_id} {judge.settings_id} {policy}"
+            verdicts.start(Head(site.name, origin, reader.reading, made_by), named, everything)
             with closing(score_blocks(blocks(), scorer, jobs or usable_cores(), scheduler=scheduler)) as results:
-                for (texts, scores), tally in results:
+                for (posts, scores), tally in results:
                     work = waiting.popleft()
                     with store.db.transaction():
-                        summary.queued += _queue(store, reader, work.rows, texts, scores, model_id)
-                        _save(verdicts, work, scores, model_id)
+                        verdicts.save(_verdict_rows(work.rows, scores), list(work.replaced), work.pages)
+                        summary.queued += _record(pipeline, reader, work, posts, scores, policy)
                     summary.new += len(work.rows) - len(work.replaced)
-                    summary.edited += work.edited
+                    summary.edited += sum(work.replaced.values())
                     summary.tally = summary.tally.plus(tally)
                     report(f"{site.name}: scored {summary.tally.posts:,} posts")
     return summary
 
 
-def _texts_and_scores(rows: Rows, scores: Verdicts) -> tuple[list[str], Verdicts]:
-    return rows.texts, scores
+def _posts_and_verdicts(rows: Rows, scores: Verdicts) -> tuple[list[Post], Verdicts]:
+    return rows.posts, scores
 
 
 def _changed_pages(reader: TableReader, verdicts: VerdictTable) -> Iterator[_Work]:
@@ -113,17 +119,16 @@ def _changed_pages(reader: TableReader, verdicts: VerdictTable) -> Iterator[_Wor
 
 def _due(rows: list[Row], verdicts: VerdictTable, follows_edits: bool, pages: dict[Key | None, Page]) -> _Work:
     held = verdicts.digests([_stored_id(row[0]) for row in rows])
-    due, replaced, edited = [], [], 0
+    due, replaced = [], {}
     for row in rows:
         if found := held.get(id_of(row[0])):
             is_current, digest = found
             is_edited = digest != _text_digest(row[1])
             if is_current and not (follows_edits and is_edited):
                 continue
-            replaced.append(_stored_id(row[0]))
-            edited += is_edited
+            replaced[_stored_id(row[0])] = is_edited
         due.append(row)
-    return _Work(due, replaced, edited, pages)
+    return _Work(due, replaced, pages)
 
 
 def _stored_id(key: Key) -> int | str:
@@ -140,39 +145,28 @@ def _text_digest(body: bytes | None) -> int:
     return -1 if body is None else xxh3_64_intdigest(body) >> 1
 
 
-def _save(verdicts: VerdictTable, work: _Work, scores: Verdicts, model_id: str) -> None:
-    names = [VERDICTS[verdict] for verdict in scores.verdict.tolist()]
-    numbers = zip(names, scores.score.tolist(), scores.graham.tolist(), scores.robinson.tolist(), strict=True)
-    results: list[Row] = [(*result, None) for result in numbers]
-    for position, message in scores.errors.items():
-        results[position] = None, None, None, None, message
-    rows = [
-        (_stored_id(row[0]), *result, model_id, _text_digest(row[1]))
-        for row, result in zip(work.rows, results, strict=True)
-    ]
-    verdicts.save(rows, work.replaced, work.pages)
+def _verdict_rows(rows: list[Row], scores: Verdicts) -> list[VerdictRow]:
+    """The decision starts as the verdict; the pipeline then puts in those of people."""
+    numbers = zip(scores.score.tolist(), scores.graham.tolist(), scores.robinson.tolist(), strict=True)
+    made = []
+    for position, (row, code, three) in enumerate(zip(rows, scores.verdict.tolist(), numbers, strict=True)):
+        start = _stored_id(row[0]), scores.model_id, _text_digest(row[1]), scores.policies[position]
+        if position in scores.errors:
+            made.append(VerdictRow(*start, error=scores.errors[position]))
+        else:
+            named = ",".join(scores.categories.get(position, ()))
+            made.append(VerdictRow(*start, VERDICTS[code], VERDICTS[code], *three, named))
+    return made
 
 
-def _queue(
-    store: Store, reader: TableReader, rows: list[Row], texts: list[str], scores: Verdicts, model_id: str
+def _record(
+    pipeline: Pipeline, reader: TableReader, work: _Work, posts: list[Post], scores: Verdicts, policy: str | None
 ) -> int:
-    """Store the flagged and the sampled posts, and update those stored before. Returns the number added."""
-    site, ids = reader.site.name, [id_of(row[0]) for row in rows]
-    held, sampled = store.posts.texts(site, ids), {id_ for id_ in ids if is_sampled(site, id_)}
-    flagged = (scores.verdict != OK).tolist()
-    chosen = [
-        n
-        for n, id_ in enumerate(ids)
-        # A person can still judge a text that the model could not; a row that could not be read has none.
-        if (bool(texts[n]) if n in scores.errors else flagged[n] or id_ in held or id_ in sampled)
-    ]
-    saved = store.posts.save(site, [Post(ids[n], texts[n], reader.link(rows[n])) for n in chosen])
-    chosen = [n for n in chosen if ids[n] in saved.numbers]
-    results = outcomes(scores)
-    store.queue.save_scores(
-        model_id,
-        [(saved.numbers[ids[n]], texts[n]) for n in chosen],
-        [results[n] for n in chosen],
-        [saved.numbers[id_] for id_ in sampled & saved.numbers.keys()],
-    )
-    return saved.added
+    """Returns the number of posts that the store gained."""
+    by_id = {id_of(row[0]): post for row, post in zip(work.rows, posts, strict=True)}
+    for row, post in zip(work.rows, posts, strict=True) if reader.site.link else ():
+        post.link = reader.link(row)
+    # A person can still judge a text that the model could not, but a row that could not be read has none.
+    unread = [id_of(work.rows[position][0]) for position in scores.errors if not posts[position].text]
+    seen = {str(id_): edited for id_, edited in work.replaced.items()}
+    return pipeline.record(reader.site.name, by_id, scores, policy=policy, seen_before=seen, unread=unread).added

@@ -9,6 +9,7 @@ from moderator.clues.term_search import always_harmful_terms
 from moderator.config import Config
 from moderator.post import Label, LabelSource
 from moderator.store import Batch, Store, StoredPost
+from moderator.store.records import taught_text
 
 
 class Mark(NamedTuple):
@@ -33,7 +34,7 @@ def label_by_stop_words(
     for page in store.posts.pages(site):
         changes = []
         cleared = store.labels.cleared(post.number for post in page if post.label is None)
-        found = always_harmful_terms([post.text for post in page], Lexicon.bundled(), settings)
+        found = always_harmful_terms([taught_text(post.text, post.title) for post in page], Lexicon.bundled(), settings)
         for post, terms in zip(page, found, strict=True):
             judged = post.number in cleared or (post.source is not None and post.source.is_human)
             due = not judged and (post.number not in marks or post.edited)
@@ -48,8 +49,8 @@ def label_by_stop_words(
         report(f"Searched {seen:,} posts for stop words")
 
 
-def forget(store: Store, posts: Sequence[StoredPost], report: Callable[[str], None] = lambda _: None) -> None:
-    """Erase posts with their labels, scores and counts. With no posts, finish what a killed call left."""
+def forget(store: Store, posts: Sequence[tuple[str, str]], report: Callable[[str], None] = lambda _: None) -> None:
+    """Erase posts, by site and id, with all that belongs to them. It also finishes what a killed call left."""
     store.posts.forget(posts)
     report("Waiting for the run in progress, if any")
     with store.run_lock(wait=True):

@@ -21,7 +21,6 @@ from moderator.nightly.suspects import name_suspects
 from moderator.post import Label
 from moderator.resources import MODELS
 from moderator.store import Store
-from moderator.store.standing import standing_labels
 from moderator.training.corpus import text_hashes
 
 RECENT_POSTS = 5000
@@ -49,7 +48,7 @@ class Gate:
         self.best: str | None = None  # None: the candidate
 
         with store.db.snapshot():
-            self._labels, recent = standing_labels(store), store.posts.recent(RECENT_POSTS)
+            self._labels, recent = store.labels.standing_labels(), store.posts.recent(RECENT_POSTS)
         # A person's `harmful` is meant to change that post's verdict; the question is what happens to the others.
         recent = [post for post in recent if not (post.label == Label.HARMFUL and post.source and post.source.is_human)]
         self._recent = [post.text for post in recent]

@@ -6,7 +6,7 @@ import time
 from functools import cache
 
 from moderator.errors import ModeratorError
-from moderator.moderation.stored import score_stored
+from moderator.moderation.pipeline import Pipeline
 from moderator.server.steady import steady
 from moderator.server.worker import Worker
 from moderator.store import Store
@@ -30,7 +30,7 @@ class _Sweeper:
         arrived = posts.where("p.number > ? AND s.post IS NULL LIMIT 1", [self._reached])
         if changed or arrived or time.monotonic() >= self._next_sweep:
             # New thresholds or stop words change verdicts, though the model's id stays the same.
-            score_stored(self._store, self._moderator, everything=changed and model_id == self._model_id)
+            Pipeline(self._store).score_stored(classifier)
             self._next_sweep = time.monotonic() + _SECONDS_BETWEEN_SWEEPS
         self._classifier, self._model_id, self._reached = classifier, model_id, newest
 

@@ -9,13 +9,13 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 from msgspec import field
 
-from moderator.post import Label, LabelSource
+from moderator.post import Label, LabelSource, Post
 from moderator.server.metrics import count_results
 from moderator.server.perspective_errors import invalid, unsupported
 from moderator.server.services import services
 from moderator.server.storage import save_posts, todays_batch
 from moderator.server.wire import decode, read_body, reply
-from moderator.store import Post, Store
+from moderator.store import Store
 
 router = APIRouter(include_in_schema=False)
 
@@ -182,9 +182,9 @@ def _suggested_label(suggested: _Suggested, text: str) -> Label:
     return Label.HARMFUL if value >= _HARMFUL_FROM else Label.HARMLESS if value <= _HARMLESS_UP_TO else Label.UNSURE
 
 
-def _keep(store: Store, site: str, post: Post, label: Label) -> None:
+def _keep(store: Store, site: str, post: dict[str, Post], label: Label) -> None:
     # As an imported label it gives way to a moderator's: Coral reports a rejection for any reason as toxic.
-    numbers = save_posts(store, site, [post]).values()
+    numbers = save_posts(store, site, post).values()
     store.labels.give(todays_batch(LabelSource.IMPORT, "perspective"), dict.fromkeys(numbers, label))
 
 
@@ -200,7 +200,7 @@ async def suggest_score(request: Request) -> Response:
             raise invalid(f"Only TOXICITY learns from suggestions, not {name}.")
         raise unsupported(name, asked.requested_languages or _detected(text))
     label = _suggested_label(asked.attribute_scores["TOXICITY"], text)
-    post = Post(asked.client_token or hashlib.sha256(text.encode()).hexdigest()[:32], text)
+    post = {asked.client_token or hashlib.sha256(text.encode()).hexdigest()[:32]: Post(text)}
     await services(request).storage.write(_keep, asked.community_id or "perspective", post, label)
     return reply(asked.echo)
 

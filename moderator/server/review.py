@@ -17,7 +17,6 @@ from moderator.server.steady import steady
 from moderator.server.storage import todays_batch
 from moderator.server.wire import Refusal, read, reply
 from moderator.store import Store, StoredPost
-from moderator.store.reviewing import latest_entry
 from moderator.verdicts import Result
 
 router = APIRouter(prefix="/review", include_in_schema=False)
@@ -122,7 +121,7 @@ def _judge(store: Store, judgement: _Judgement) -> int | None:
         raise Refusal(409, "the post has been edited since it was shown")
     given = store.labels.give(todays_batch(LabelSource.MODERATOR, judgement.author), {post.number: judgement.label})
     if not given and judgement.resent:  # it was saved, but the reply was lost; the page still needs it to undo
-        return latest_entry(store.db, post.number, judgement.author)
+        return store.labels.latest_entry(post.number, judgement.author)
     return given.get(post.number)
 
 

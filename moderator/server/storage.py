@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import TypeVar, TypeVarTuple
 
 from moderator.errors import ModeratorError
-from moderator.post import LabelSource
+from moderator.post import LabelSource, Post
 from moderator.server.wire import Refusal
-from moderator.store import Batch, Post, Store
+from moderator.store import Batch, Store
 from moderator.store.records import encode_name
 
 R = TypeVar("R")
@@ -72,9 +72,9 @@ def _batch(source: LabelSource, author: str, _day: date) -> Batch:
     return Batch.start(source, author)
 
 
-def save_posts(store: Store, site: str, posts: list[Post]) -> dict[str, int]:
+def save_posts(store: Store, site: str, posts: dict[str, Post]) -> dict[str, int]:
     """The numbers of the posts, by id. One that was erased with `moderator forget` stays out."""
-    saved = store.posts.save(checked_name(site, "a site"), posts)
+    saved = store.posts.save(checked_name(site, "a site"), posts, partial=True)
     for id, fault in saved.refused.items():
         raise Refusal(413, f"the post {id[:80]!r} cannot be stored: {fault}")
     return saved.numbers

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from moderator.post import MAX_POST_BYTES, Label, LabelSource
+from moderator.moderation.pipeline import Pipeline
+from moderator.post import MAX_POST_BYTES, Label, LabelSource, Post
 from moderator.server import metrics
 from moderator.server.messages import (
     MAX_BATCH,
@@ -20,9 +21,8 @@ from moderator.server.services import services
 from moderator.server.steady import steady
 from moderator.server.storage import checked_name, save_posts, todays_batch
 from moderator.server.wire import Refusal, read, reply
-from moderator.store import Batch, Post, Store
+from moderator.store import Batch, Store
 from moderator.store.records import encode
-from moderator.verdicts import VERDICTS, Result
 
 router = APIRouter()
 
@@ -47,13 +47,11 @@ def _posts_of(asked: ScoreRequest) -> list[PostToScore]:
     return posts
 
 
-def _queue(store: Store, site: str, posts: list[PostToScore], results: list[Result], model_id: str) -> list[bool]:
-    incoming = [Post(str(post.id), post.text, post.link) for post in posts]
-    numbers = save_posts(store, site, [post for post in incoming if not post.fault()])
-    kept = [(post, result) for post, result in zip(incoming, results, strict=True) if post.id in numbers]
-    scores = [(result.get("score", 0.5), VERDICTS.index(result.get("verdict", "review"))) for _, result in kept]
-    store.queue.save_scores(model_id, [(numbers[post.id], post.text) for post, _ in kept], scores, numbers.values())
-    return [post.id in numbers for post in incoming]
+def _queue(store: Store, site: str, posts: list[PostToScore]) -> list[bool]:
+    incoming = {str(post.id): Post(post.text, link=post.link) for post in posts}
+    verdicts = steady(None).judge.decide(list(incoming.values()))
+    numbers = Pipeline(store).record(checked_name(site, "a site"), incoming, verdicts, queue=True).numbers
+    return [id in numbers for id in incoming]
 
 
 @router.post("/v1/score", openapi_extra=operation(ScoreRequest, PostResult, BatchResults))
@@ -61,12 +59,11 @@ async def score(request: Request) -> Response:
     """Score one post or a batch. Nothing is stored unless `queue` is true."""
     asked = await read(request, ScoreRequest)
     posts = _posts_of(asked)
-    model_id = steady(None).model_id if asked.queue else ""  # before scoring, as in `score_stored`
     results = await services(request).scoring.score([post.text for post in posts], asked.explain)
     metrics.count_results(results)
     answers = [{"id": post.id, **result} for post, result in zip(posts, results, strict=True)]
     if asked.queue:
-        queued = await services(request).storage.write(_queue, asked.site, posts, results, model_id)
+        queued = await services(request).storage.write(_queue, asked.site, posts)
         for answer, done in zip(answers, queued, strict=True):
             answer["queued"] = done
     if asked.posts is not None:
@@ -93,7 +90,7 @@ def _find(store: Store, id: str, site: str | None) -> int:
 
 
 def _give(store: Store, site: str | None, labels: list[PostLabel], batch: Batch) -> int:
-    sent = [Post(str(post.id), post.text, post.link) for post in labels if post.text is not None]
+    sent = {str(post.id): Post(post.text, link=post.link) for post in labels if post.text is not None}
     numbers = save_posts(store, site or "api", sent)
     given = {}
     for post in labels:

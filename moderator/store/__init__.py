@@ -1,4 +1,4 @@
-"""Posts, their labels and scores, and the dictionary, in SQLite, MariaDB or MySQL."""
+"""Posts, their labels, verdicts and actions, and the dictionary, in SQLite, MariaDB or MySQL."""
 
 import os
 from contextlib import AbstractContextManager
@@ -8,17 +8,33 @@ from typing import TYPE_CHECKING, Self
 
 from moderator.config import Config, home
 from moderator.errors import ModeratorError
+from moderator.store.actions import Actions
+from moderator.store.alerts import Alerts
 from moderator.store.database import BusyError, Database
+from moderator.store.decisions import Decisions
+from moderator.store.edits import Edits
 from moderator.store.labels import Labels
-from moderator.store.posts import Posts, Saved
-from moderator.store.queue import Queue
-from moderator.store.records import Batch, CountedPost, Entry, Post, StoredPost
+from moderator.store.positions import Positions
+from moderator.store.posts import AmbiguousPostError, Posts, UnknownPostError
+from moderator.store.queue import Queue, QueueFilter
+from moderator.store.records import Annotation, Batch, StoredPost
 from moderator.store.schema import migrate
+from moderator.store.verdicts import StoredVerdicts
 
 if TYPE_CHECKING:
     from moderator.store.dictionary import Dictionary
 
-__all__ = ["Batch", "BusyError", "CountedPost", "Entry", "Post", "Saved", "Store", "StoredPost", "connect"]
+__all__ = [
+    "AmbiguousPostError",
+    "Annotation",
+    "Batch",
+    "BusyError",
+    "QueueFilter",
+    "Store",
+    "StoredPost",
+    "UnknownPostError",
+    "connect",
+]
 
 
 def connect(url: str, read_only: bool = False) -> Database:
@@ -51,14 +67,20 @@ class Store:
         self.db = db
         self.name = db.name
         self.labels = Labels(db)
-        self.posts = Posts(db, self.labels)
+        self.edits = Edits(db)
+        self.positions = Positions(db)
+        self.posts = Posts(db, self.labels, self.edits, self.positions)
+        self.verdicts = StoredVerdicts(db)
+        self.decisions = Decisions(db, self.positions)
+        self.actions = Actions(db)
+        self.alerts = Alerts(db)
         self.queue = Queue(db, self.posts)
 
     @cached_property
     def dictionary(self) -> "Dictionary":
         from moderator.store.dictionary import Dictionary  # loads MeCab, which labelling can do without
 
-        return Dictionary(self.db)
+        return Dictionary(self.db, self.queue)
 
     @classmethod
     def open(cls, url: str | None = None) -> Self:

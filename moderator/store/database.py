@@ -1,7 +1,7 @@
 """What the store needs of an SQL database. Statements take `?` placeholders, and text travels as bytes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ Row = tuple[Any, ...]
 Columns = Sequence[Sequence[int]]
 
 _VALUES_PER_LIST = 900  # from 1,000 on, MariaDB turns a list into a join, and may then read the whole table
+_LONGEST_LITERAL_BYTES = 100
 
 
 class BusyError(ModeratorError):
@@ -22,11 +23,28 @@ def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
-def _literal(value: object) -> str:
-    """`value` in SQL, or a placeholder where that would be long or inexact."""
-    if isinstance(value, bytes) and len(value) < 100:
-        return f"X'{value.hex()}'"
-    return "NULL" if value is None else str(value) if type(value) is int else "?"
+# How each type of value is written out in SQL. Text goes as hex, so it needs no escaping; `str` is for MySQL alone.
+_LITERALS: dict[type, Callable[[Any], str]] = {
+    bytes: lambda value: f"X'{value.hex()}'",
+    str: lambda value: f"_utf8mb4 X'{value.encode().hex()}'",
+    type(None): lambda _: "NULL",
+    **dict.fromkeys([int, float, bool], repr),
+}
+
+
+def literal(value: object) -> str:
+    return _LITERALS[type(value)](value)
+
+
+def _literal_or_placeholder(value: object) -> str:
+    """SQLite may read a float's digits inexactly, and has no use for a long statement."""
+    is_short = isinstance(value, bytes) and len(value) < _LONGEST_LITERAL_BYTES
+    return literal(value) if is_short or value is None or type(value) is int else "?"
+
+
+def quoted(name: str) -> str:
+    """A table's or column's name. SQLite takes backquotes too, and unlike double quotes never as a string."""
+    return "`" + name.replace("`", "``") + "`"
 
 
 class Database(ABC):
@@ -58,7 +76,7 @@ class Database(ABC):
 
     @abstractmethod
     def define(self, statement: str) -> None:
-        """Run one statement of a migration."""
+        """Run one statement of a migration. Adding a column that is there already does nothing."""
 
     @abstractmethod
     def create_like(self, table: str, original: str) -> None: ...
@@ -102,7 +120,9 @@ class Database(ABC):
             return
         # Both drivers spend most of their time on binding values, so one that all rows share is written out once.
         first, *others = zip(*rows, strict=True)
-        places = [_literal(column[0]) if column.count(column[0]) == len(rows) else "?" for column in others]
+        places = [
+            _literal_or_placeholder(column[0]) if column.count(column[0]) == len(rows) else "?" for column in others
+        ]
         bound = [column for column, place in zip(others, places, strict=True) if place == "?"]
         self._insert(f"{verb} INTO {table} ({columns}) VALUES", f"({','.join(['?', *places])})", [first, *bound])
 

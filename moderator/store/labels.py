@@ -6,137 +6,154 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from moderator.post import Label, LabelSource
 from moderator.store.database import Database, Row, chunks
 from moderator.store.records import (
-    FIRST_HUMAN_SOURCE,
+    HUMAN_SOURCES,
     LABEL_CODES,
     LABELS,
     SOURCES,
+    Annotation,
     Batch,
-    Entry,
+    LabelEntry,
+    StandingLabel,
+    decode_categories,
+    decode_optional,
     encode,
+    encode_categories,
     encode_name,
     now,
+    taught_text,
 )
 from moderator.store.schema import take_numbers
 
-_COLUMNS = "label, source, author, time, batch, withdrawn, text"
-_TICK = 1e-5
-_WITHDRAWN_AT_ONCE = 10_000
+# In SQL, for a label `l` of a post `p`: the wording that it was given for.
+JUDGED_TEXT = "COALESCE(l.text, p.text)"
+JUDGED_TITLE = "COALESCE(CASE WHEN l.text IS NULL THEN p.title ELSE l.title END, X'')"
 
-_SETTLE = """UPDATE moderator_posts SET entry = (
+_COLUMNS = "label, source, author, time, batch, withdrawn, text, title, name, categories, allowed"
+_TICK_SECONDS = 1e-5  # long enough to survive an export, which keeps microseconds
+_WITHDRAWN_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
+
+_STRENGTHS = " ".join(f"WHEN {SOURCES.index(source)} THEN {strength}" for strength, source in enumerate(LabelSource))
+_PUT_IN_FORCE = f"""UPDATE moderator_posts SET entry = (
     SELECT CASE WHEN l.label IS NOT NULL THEN l.number END FROM moderator_labels l
     WHERE l.post = moderator_posts.number AND l.withdrawn IS NULL
-    ORDER BY l.source DESC, l.time DESC, l.number DESC LIMIT 1
+    ORDER BY CASE l.source {_STRENGTHS} END DESC, l.time DESC, l.number DESC LIMIT 1
 ) WHERE number IN (...)"""
-MARK_JUDGED = f"""UPDATE moderator_scores SET judged = EXISTS (
+_MARK_JUDGED = f"""UPDATE moderator_scores SET judged = EXISTS (
     SELECT 1 FROM moderator_posts p JOIN moderator_labels l ON l.number = p.entry
-    WHERE p.number = moderator_scores.post AND l.source >= {FIRST_HUMAN_SOURCE} AND l.text IS NULL
+    WHERE p.number = moderator_scores.post AND l.source IN {HUMAN_SOURCES} AND l.text IS NULL
 ) WHERE post IN (...)"""
-_ABANDONED = f"""SELECT number FROM moderator_posts p WHERE deleted = 1 AND NOT EXISTS (
-    SELECT 1 FROM moderator_labels l
-    WHERE l.number = p.entry AND l.source >= {FIRST_HUMAN_SOURCE}
-) AND number IN (...)"""
-
-
-def erase_posts(db: Database, posts: Collection[int]) -> None:
-    for table, key in ("posts", "number"), ("labels", "post"), ("scores", "post"):
-        db.among(f"DELETE FROM moderator_{table} WHERE {key} IN (...)", posts)
 
 
 class Labels:
-    """Posts are named by their number; see `Posts.find`."""
+    """Posts are named by their number; see `Posts.find`.
+
+    People's labels come through `Pipeline.label` and `Pipeline.withdraw`, which act on the forum too.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def give(self, batch: Batch, labels: Mapping[int, Label | None]) -> dict[int, int]:
+    def give(
+        self, batch: Batch, labels: Mapping[int, Label | Annotation | None], even_if_same: Collection[int] = ()
+    ) -> dict[int, int]:
         """Label posts, and return the number of each new entry by post.
 
-        A post that is gone gets none; nor does one that has that label from that source (or moderator) already.
-        None is a label too: it hides those of weaker sources.
+        A post that is gone gets none; nor does one that has that label from that source (or moderator) already,
+        unless it is in `even_if_same`. None is a label too: it hides those of weaker sources.
         """
-        db, source, author = self._db, SOURCES.index(batch.source), encode(batch.author)
+        db, labeller, time = self._db, encode(batch.labeller), now()
         with db.transaction():
             present = {post for (post,) in db.among("SELECT number FROM moderator_posts WHERE number IN (...)", labels)}
             rows = db.among(
-                "SELECT post, time, label, author, text IS NULL FROM moderator_labels"
+                "SELECT post, time, label, categories, author, text IS NULL FROM moderator_labels"
                 " WHERE source = ? AND withdrawn IS NULL AND post IN (...) ORDER BY time, number",
                 labels,
-                [source],
+                [SOURCES.index(batch.source)],
             )
-            time = now()
             latest = {row[0]: row[1:] for row in rows}
-            times = {}
-            for post, label in labels.items():
+            new = []
+            for post, given in labels.items():
+                annotation = Annotation.of(given)
                 if post in latest:
-                    then, code, by, unedited = latest[post]
-                    if (
-                        code == LABEL_CODES[label]
-                        and unedited
-                        and (by == author or batch.source != LabelSource.MODERATOR)
-                    ):
-                        continue
-                    times[post] = max(time, round(then + _TICK, 6))  # another machine's clock may be ahead of ours
+                    then, code, categories, by, unedited = latest[post]
+                    is_same = (code, categories) == (
+                        LABEL_CODES[annotation.label],
+                        encode_categories(annotation.categories),
+                    )
+                    is_same &= bool(unedited) and (by == labeller or batch.source != LabelSource.MODERATOR)
+                    if not is_same or post in even_if_same:
+                        # The new label must be the later one, even if another machine's clock is ahead of ours.
+                        new.append((post, annotation, max(time, round(then + _TICK_SECONDS, 6))))
                 elif post in present:
-                    times[post] = time
-            entries = self.record(batch, [(post, labels[post], time) for post, time in times.items()])
-            self.settle(times)
-        return dict(zip(times, entries, strict=True))
+                    new.append((post, annotation, time))
+            entries = dict(zip([post for post, _, _ in new], self.record(batch, new), strict=True))
+            self.put_in_force(entries)
+        return entries
 
-    def record(self, batch: Batch, labels: Sequence[tuple[int, Label | None, float]]) -> range:
+    def record(self, batch: Batch, labels: Sequence[tuple[int, Annotation, float]]) -> range:
         """Add (post, label, time) to the history, inside a transaction, without putting anything in force."""
         numbers = take_numbers(self._db, len(labels))
-        origin = SOURCES.index(batch.source), encode(batch.author), encode(batch.name)
+        origin = SOURCES.index(batch.source), encode(batch.labeller), encode(batch.name)
+        encoded = {
+            given: (LABEL_CODES[given.label], encode_categories(given.categories), encode_categories(given.allowed))
+            for given in {given for _, given, _ in labels}
+        }
         rows = [
-            (number, post, LABEL_CODES[label], time, *origin)
-            for number, (post, label, time) in zip(numbers, labels, strict=True)
+            (number, post, time, *encoded[given], *origin)
+            for number, (post, given, time) in zip(numbers, labels, strict=True)
         ]
-        self._db.insert("moderator_labels", "number, post, label, time, source, author, batch", rows)
+        self._db.insert(
+            "moderator_labels", "number, post, time, label, categories, allowed, source, author, batch", rows
+        )
         return numbers
 
-    def settle(self, posts: Collection[int]) -> None:
-        """Put in force the label that each post's history calls for, inside a transaction."""
-        self._db.among(_SETTLE, posts)
-        self._db.among(MARK_JUDGED, posts)
-
-    def drop_abandoned(self, posts: Collection[int]) -> int:
-        """Erase those of `posts` that their forum has deleted, unless a person's label keeps them."""
-        abandoned = [post for (post,) in self._db.among(_ABANDONED, posts)]
-        erase_posts(self._db, abandoned)
-        return len(abandoned)
+    def put_in_force(self, posts: Collection[int]) -> None:
+        """Work out from each post's history which label counts, inside a transaction."""
+        self._db.among(_PUT_IN_FORCE, posts)
+        self._db.among(_MARK_JUDGED, posts)
 
     def cleared(self, unlabelled: Iterable[int]) -> set[int]:
         """Those of the unlabelled posts from which a moderator took the label away."""
         sql = "SELECT post FROM moderator_labels WHERE label IS NULL AND withdrawn IS NULL AND post IN (...)"
         return {post for (post,) in self._db.among(sql, unlabelled)}
 
-    def history(self, posts: Iterable[int]) -> dict[int, list[Entry]]:
+    def history(self, posts: Iterable[int]) -> dict[int, list[LabelEntry]]:
         """Each post's entries, oldest first, withdrawn ones included."""
         history = defaultdict(list)
-        sql = f"SELECT post, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
-        for post, code, source, author, time, batch, withdrawn, text in self._db.among(sql, posts):
-            label, judged = None if code is None else LABELS[code], None if text is None else text.decode()
-            history[post].append(
-                Entry(label, SOURCES[source], author.decode(), time, batch.decode(), withdrawn, judged)
-            )
+        sql = f"SELECT post, number, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
+        for post, number, code, source, by, time, batch, withdrawn, text, title, name, named, allowed in self._db.among(
+            sql, posts
+        ):
+            given = None if code is None else LABELS[code], SOURCES[source], by.decode(), time, batch.decode()
+            wording = None if text is None else text.decode(), decode_optional(title), decode_optional(name)
+            categories = decode_categories(named), decode_categories(allowed)
+            history[post].append(LabelEntry(*given, withdrawn, *wording, *categories, number))
         return dict(history)
 
-    def restore(self, histories: Mapping[int, Sequence[Entry]]) -> set[int]:
-        """Merge in histories from another store, and return the posts that gained something."""
+    def latest_entry(self, post: int, labeller: str) -> int | None:
+        """The number of one person's latest standing label on a post."""
+        sql = "SELECT MAX(number) FROM moderator_labels WHERE post = ? AND author = ? AND withdrawn IS NULL"
+        entry: int | None = self._db.query(sql, [post, encode(labeller)])[0][0]
+        return entry
+
+    def merge(self, histories: Mapping[int, Sequence[LabelEntry]]) -> set[int]:
+        """Take in histories from another store, and return the posts that gained something."""
         with self._db.transaction():
             held = self.history(histories)
             rows: list[Row] = []
             withdrawals: list[Row] = []
             for post, entries in histories.items():
-                known = {entry[:5]: entry for entry in held.get(post, ())}
+                known = {entry[:5]: entry for entry in held.get(post, ())}  # the first five fields identify an entry
                 for entry in entries:
-                    label, source, author, time, batch, withdrawn, text = entry
-                    origin = SOURCES.index(source), encode_name(author, "an author"), time, encode(batch)
+                    labeller = encode_name(entry.labeller, "an author")
+                    origin = SOURCES.index(entry.source), labeller, entry.time, encode(entry.batch)
                     if entry[:5] not in known:
-                        rows.append(
-                            (post, LABEL_CODES[label], *origin, withdrawn, None if text is None else encode(text))
-                        )
-                    elif withdrawn is not None and known[entry[:5]].withdrawn is None:
-                        withdrawals.append((withdrawn, post, *origin))
+                        parts = entry.text, entry.title, entry.name
+                        wording = [None if entry.text is None else encode(part or "") for part in parts]
+                        categories = map(encode_categories, (entry.categories, entry.allowed))
+                        rows.append((post, LABEL_CODES[entry.label], *origin, entry.withdrawn, *wording, *categories))
+                    elif entry.withdrawn is not None and known[entry[:5]].withdrawn is None:
+                        withdrawals.append((entry.withdrawn, post, *origin))
             numbered = [(number, *row) for number, row in zip(take_numbers(self._db, len(rows)), rows, strict=True)]
             self._db.insert("moderator_labels", f"number, post, {_COLUMNS}", numbered)
             self._db.run_many(
@@ -145,21 +162,22 @@ class Labels:
                 withdrawals,
             )
             changed = {row[0] for row in rows} | {row[1] for row in withdrawals}
-            self.settle(changed)
+            self.put_in_force(changed)
         return changed
 
     def standing(
         self,
         *,
-        author: str | None = None,
+        labeller: str | None = None,
         site: str | None = None,
         since: float | None = None,
         batch: str | None = None,
         source: LabelSource | None = None,
+        posts: Iterable[int] | None = None,
     ) -> dict[int, int]:
         """The entries that meet every condition given and are not withdrawn, each with its post."""
         conditions = {
-            "l.author = ?": None if author is None else encode(author),
+            "l.author = ?": None if labeller is None else encode(labeller),
             "p.site = ?": None if site is None else encode(site),
             "l.time >= ?": since,
             "l.batch = ?": None if batch is None else encode(batch),
@@ -167,17 +185,43 @@ class Labels:
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         sql = "SELECT l.number, l.post FROM moderator_labels l JOIN moderator_posts p ON p.number = l.post WHERE "
-        return dict(self._db.query(sql + " AND ".join(["l.withdrawn IS NULL", *given]), list(given.values())))
+        sql += " AND ".join(["l.withdrawn IS NULL", *given])
+        if posts is None:
+            return dict(self._db.query(sql, list(given.values())))
+        return dict(self._db.among(f"{sql} AND l.post IN (...)", posts, list(given.values())))
+
+    def standing_labels(self) -> list[StandingLabel]:
+        """Every `harmful` and `harmless` that has not been withdrawn, even if another label now hides it."""
+        rows = self._db.query(
+            f"SELECT {JUDGED_TEXT}, {JUDGED_TITLE}, l.label, l.source, l.author, l.batch, l.time, l.number, l.post,"
+            " p.entry, l.categories, l.allowed FROM moderator_labels l JOIN moderator_posts p ON p.number = l.post"
+            " WHERE l.withdrawn IS NULL AND l.label IN (?, ?)",
+            [LABEL_CODES[Label.HARMFUL], LABEL_CODES[Label.HARMLESS]],
+        )
+        return [
+            StandingLabel(
+                taught_text(text.decode(), title.decode()),
+                LABELS[label] == Label.HARMFUL,
+                Batch(SOURCES[source], by.decode(), batch.decode()),
+                time,
+                entry,
+                post,
+                entry == in_force,
+                decode_categories(categories),
+                decode_categories(allowed),
+            )
+            for text, title, label, source, by, batch, time, entry, post, in_force, categories, allowed in rows
+        ]
 
     def withdraw(self, entries: Iterable[int]) -> set[int]:
         """Withdraw entries, so that earlier or weaker labels apply again. Returns their posts."""
         db, touched = self._db, set()
-        for chunk in chunks(list(entries), _WITHDRAWN_AT_ONCE):
+        for chunk in chunks(list(entries), _WITHDRAWN_PER_TRANSACTION):
             with db.transaction():
                 standing = "withdrawn IS NULL AND number IN (...)"
                 posts = {post for (post,) in db.among(f"SELECT post FROM moderator_labels WHERE {standing}", chunk)}
                 db.among(f"UPDATE moderator_labels SET withdrawn = ? WHERE {standing}", chunk, [now()])
-                self.settle(posts)
+                self.put_in_force(posts)
             touched |= posts
         return touched
 

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,9 +11,10 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 import mysql.connector
+from mysql.connector.errorcode import ER_DUP_FIELDNAME
 
 from moderator.errors import ModeratorError
-from moderator.store.database import Columns, Database, Row
+from moderator.store.database import Columns, Database, Row, literal
 
 # The password runs to the last @, so that one with an unescaped / # or @ is never taken for a host and shown.
 _ADDRESS = re.compile(
@@ -28,15 +29,8 @@ _SESSION = (
     " innodb_lock_wait_timeout = 300, group_concat_max_len = 16000000",
 )
 _BYTES_PER_STATEMENT = 1_000_000  # and then one more row; a server may accept as little as 4 MB
-# The connector takes five times as long to put values into a statement. Text goes as hex, so it needs no escaping.
-_SPELLINGS: dict[type, Callable[[Any], str]] = {
-    bytes: lambda value: f"X'{value.hex()}'",
-    str: lambda value: f"_utf8mb4 X'{value.encode().hex()}'",
-    type(None): lambda _: "NULL",
-    **dict.fromkeys([int, float, bool], repr),
-}
-_IDLE_SECONDS = 5
-_A_DAY = 86400
+_IDLE_SECONDS = 5  # a connection unused for this long is tested before use, which costs a round trip
+_LOCK_WAIT_SECONDS = 86400  # GET_LOCK cannot wait without end on MariaDB
 
 
 def _arguments(url: str) -> dict[str, Any]:
@@ -106,8 +100,10 @@ class MySQL(Database):
             self.query(sql, row)
 
     def _insert(self, head: str, row: str, columns: Sequence[Sequence[Any]]) -> None:
-        spelt = ([_SPELLINGS[type(value)](value) for value in column] for column in columns)
-        rows = list(map(row.replace("?", "%s").__mod__, zip(*spelt, strict=True)))
+        # The connector takes five times as long to put values into a statement.
+        rows = list(
+            map(row.replace("?", "%s").__mod__, zip(*(map(literal, column) for column in columns), strict=True))
+        )
         start = size = 0
         for end, length in enumerate(map(len, rows), 1):
             size += length
@@ -147,7 +143,12 @@ class MySQL(Database):
         return bool(self.query(sql, [table]))
 
     def define(self, statement: str) -> None:
-        self.query(statement)
+        with self._reporting():
+            try:
+                self._cursor.execute(statement)
+            except mysql.connector.Error as error:
+                if error.errno != ER_DUP_FIELDNAME:
+                    raise
 
     def create_like(self, table: str, original: str) -> None:
         self.query(f"CREATE TABLE {table} LIKE {original}")
@@ -175,7 +176,7 @@ class MySQL(Database):
     def _hold(self, lock: str, wait: bool) -> Iterator[bool]:
         # Locks belong to the whole server, and their names are short.
         name = f"moderator-{lock}-{hashlib.sha256(self._arguments['database'].encode()).hexdigest()[:24]}"
-        held = self.query("SELECT GET_LOCK(?, ?)", [name, _A_DAY if wait else 0]) == [(1,)]
+        held = self.query("SELECT GET_LOCK(?, ?)", [name, _LOCK_WAIT_SECONDS if wait else 0]) == [(1,)]
         try:
             yield held
         finally:

@@ -1,36 +1,92 @@
 """Saving, finding and removing posts."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
 from moderator.errors import ModeratorError
-from moderator.post import LabelSource
+from moderator.post import Label, LabelSource, Post
 from moderator.store.database import Database, Row
-from moderator.store.labels import Labels, erase_posts
-from moderator.store.records import LABELS, SOURCES, Batch, Post, StoredPost, encode, encode_name, now
+from moderator.store.edits import Edits
+from moderator.store.labels import Labels
+from moderator.store.positions import Positions
+from moderator.store.records import (
+    HUMAN_SOURCES,
+    LABELS,
+    SOURCES,
+    Annotation,
+    Batch,
+    StoredPost,
+    decode_categories,
+    decode_optional,
+    decode_scores,
+    encode,
+    encode_name,
+    encode_optional,
+    now,
+    storage_fault,
+    taught_text,
+)
 from moderator.store.schema import take_numbers
 from moderator.verdicts import VERDICTS
 
-POST_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.deleted,
-    l.label, l.source, l.author, l.time, l.text IS NOT NULL, s.score, s.verdict, s.model"""
+# In every query here and in queue.py, `p` is a post, `l` its label in force, and `s` its verdict.
+POST_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.title, p.name, p.author, p.board, p.deleted,
+    p.arrived, p.revised, p.policy, p.queued, p.flood,
+    p.entry, l.label, l.source, l.author, l.time, l.categories, l.text IS NOT NULL,
+    s.score, s.verdict, s.categories, s.policy, s.model"""
 _SELECT = f"""SELECT {POST_COLUMNS} FROM moderator_posts p
     LEFT JOIN moderator_labels l ON l.number = p.entry LEFT JOIN moderator_scores s ON s.post = p.number"""
-_PAGE = 2000
+_FIELDS = "text", "title", "name", "author", "board", "link", "time"  # the first three are the wording
+_POSTS_PER_PAGE = 2000  # enough to score at full speed, and few enough for a short transaction
+
+# A post that we hid looks deleted to a crawler, and must stay so that it can be restored.
+_ABANDONED = f"""SELECT number FROM moderator_posts p WHERE deleted = 1
+    AND NOT EXISTS (SELECT 1 FROM moderator_labels l WHERE l.number = p.entry AND l.source IN {HUMAN_SOURCES})
+    AND NOT EXISTS (SELECT 1 FROM moderator_actions a WHERE a.post = p.number AND a.live = 1)
+    AND number IN (...)"""
+# The tables with a column `post`, whose rows go when the post is erased.
+_DEPENDENT_TABLES = "labels", "scores", "earlier", "actions", "alerts"
+
+
+class UnknownPostError(ModeratorError):
+    """The store has no post with this id."""
+
+
+class AmbiguousPostError(ModeratorError):
+    """Several sites have a post with this id."""
+
+    def __init__(self, id: str, sites: Sequence[str]) -> None:
+        super().__init__(f"the id {id[:80]!r} is ambiguous: choose one of the sites {', '.join(sites)} with --site")
+        self.id, self.sites = id, sites
 
 
 def stored_post(row: Row) -> StoredPost:
-    number, site, id, text, link, time, deleted, label, source, author, labelled_at, edited, score, verdict, model = row
-    post = number, site.decode(), id.decode(), text.decode(), link and link.decode(), time, bool(deleted)
-    labelled = (None, None, None) if label is None else (LABELS[label], SOURCES[source], author.decode())
-    scored = (None, None) if verdict is None else (VERDICTS[verdict], model.decode())
-    return StoredPost._make((*post, *labelled, labelled_at, bool(edited), score, *scored))
+    """From a row of POST_COLUMNS."""
+    number, site, id, text, link, time, title, name, author, board, deleted = row[:11]
+    arrived, revised, named_policy, queued, flood = row[11:16]
+    entry, label, source, labeller, labelled_at, named, edited, score, verdict, categories, policy, model = row[16:]
+    return StoredPost._make(
+        (
+            *(number, site.decode(), id.decode(), text.decode(), decode_optional(link), time),
+            *map(decode_optional, (title, name, author, board)),
+            *(bool(deleted), arrived, revised, decode_optional(named_policy), queued, flood, entry),
+            *((None, None, None) if label is None else (LABELS[label], SOURCES[source], labeller.decode())),
+            *(labelled_at, decode_categories(named), bool(edited), score),
+            *(None if verdict is None else VERDICTS[verdict], decode_scores(categories)),
+            *(decode_optional(policy), decode_optional(model)),
+        )
+    )
 
 
-def _digest(site: bytes, id: bytes) -> bytes:
+def _encoded(post: Post) -> Row:
+    """The values of _FIELDS."""
+    wording = encode(post.text), encode(post.title) if post.title else b"", encode(post.name) if post.name else b""
+    return *wording, encode_optional(post.author), encode_optional(post.board), encode_optional(post.link), post.time
+
+
+def _forgotten_digest(site: bytes, id: bytes) -> bytes:
     return hashlib.sha256(b"%d:%b%b" % (len(site), site, id)).hexdigest()[:32].encode()
 
 
@@ -38,159 +94,183 @@ def _digest(site: bytes, id: bytes) -> bytes:
 class Saved:
     added: int = 0
     edited: int = 0
-    relabelled: int = 0  # held posts that got a new label from the batch
+    relabelled: int = 0  # posts stored before that got a new label from the batch
     labelled: int = 0  # those, and new posts with a label
     unchanged: int = 0
     deleted: int = 0  # gone, or marked as deleted and kept for their label
     forgotten: int = 0  # not saved, because they were forgotten earlier
     refused: dict[str, str] = field(default_factory=dict)  # ids that were not saved, and why
     numbers: dict[str, int] = field(default_factory=dict)  # of every post given that the store now holds
+    changed: set[int] = field(default_factory=set)  # the numbers of the edited and the relabelled posts
 
 
 class Posts:
-    def __init__(self, db: Database, labels: Labels) -> None:
-        self._db = db
-        self._labels = labels
+    def __init__(self, db: Database, labels: Labels, edits: Edits, positions: Positions) -> None:
+        self._db, self._labels, self._edits, self._positions = db, labels, edits, positions
 
     def save(
         self,
         site: str,
-        posts: Iterable[Post] = (),
+        posts: Mapping[str, Post] | None = None,
         *,
+        labels: Mapping[str, Label | Annotation | None] | None = None,
+        batch: Batch | None = None,
         deleted: Iterable[str] = (),
         positions: Mapping[str, Any] | None = None,
-        batch: Batch | None = None,
-        corrections: bool = False,
+        partial: bool = False,
     ) -> Saved:
-        """Save new and edited posts, the ids that the forum has deleted, and positions, in one transaction.
+        """Save new and edited posts by id, the ids that the forum has deleted, and positions, in one transaction.
 
-        Labels on `posts` belong to `batch`, by default a board's. A position is any JSON value; None removes it.
-        An edited post keeps its label, which goes on teaching the text that was judged, and returns to the review
-        queue. With `corrections`, the labels apply to the new text instead.
+        `labels` are for these posts, and belong to `batch`, by default a board's. An id with None gets no new label.
+        `partial` says that the posts come from a file or with a label, not from the forum as it now is: then a
+        missing title or name is not an edit, and a post that the forum has deleted stays marked so.
         """
         saved, name = Saved(), encode_name(site, "a site")
         incoming = {}
-        for post in posts:
-            if fault := post.fault():
-                saved.refused[post.id] = fault
+        for id, post in (posts or {}).items():
+            if fault := storage_fault(id, post):
+                saved.refused[id] = fault
             else:
-                incoming[encode(post.id)] = post
+                incoming[encode(id)] = id, post
+        given = {id: Annotation.of(label) for id, label in (labels or {}).items() if label}
         batch = batch or Batch.start(LabelSource.BOARD, site)
         with self._db.transaction():
-            held = self._held(name, incoming, "number, text, link, time, deleted")
-            self._add(name, {id: post for id, post in incoming.items() if id not in held}, batch, saved)
-            self._update([(incoming[id], row) for id, row in held.items()], batch, corrections, saved)
-            gone = self._held(name, map(encode, deleted), "number, deleted").values()
+            stored = self._by_id(name, incoming, f"number, deleted, {', '.join(_FIELDS)}")
+            self._add(name, {key: new for key, new in incoming.items() if key not in stored}, given, batch, saved)
+            self._update([(*incoming[key], row) for key, row in stored.items()], given, batch, partial, saved)
+            gone = self._by_id(name, map(encode, deleted), "number, deleted").values()
             saved.deleted = sum(not already for _, already in gone)
             self.mark_deleted([number for number, _ in gone])
-            self._save_positions(name, positions or {})
+            self._positions.save(site, positions or {})
         return saved
 
-    def _held(self, site: bytes, ids: Iterable[bytes], columns: str) -> dict[bytes, Row]:
+    def _by_id(self, site: bytes, ids: Iterable[bytes], columns: str) -> dict[bytes, Row]:
         sql = f"SELECT id, {columns} FROM moderator_posts WHERE site = ? AND id IN (...)"
-        rows = self._db.among(sql, sorted(ids), [site])
-        return {bytes(row[0]): row[1:] for row in rows}
+        return {bytes(row[0]): row[1:] for row in self._db.among(sql, sorted(ids), [site])}
 
-    def _add(self, site: bytes, posts: dict[bytes, Post], batch: Batch, saved: Saved) -> None:
+    def _add(
+        self,
+        site: bytes,
+        posts: dict[bytes, tuple[str, Post]],
+        given: dict[str, Annotation],
+        batch: Batch,
+        saved: Saved,
+    ) -> None:
         if posts and self._db.query("SELECT 1 FROM moderator_forgotten LIMIT 1"):
-            ids = {_digest(site, id): id for id in posts}
-            for (digest,) in self._db.among("SELECT digest FROM moderator_forgotten WHERE digest IN (...)", ids):
-                del posts[ids[bytes(digest)]]
+            keys = {_forgotten_digest(site, key): key for key in posts}
+            for (digest,) in self._db.among("SELECT digest FROM moderator_forgotten WHERE digest IN (...)", keys):
+                del posts[keys[bytes(digest)]]
                 saved.forgotten += 1
-        numbered = list(zip(take_numbers(self._db, len(posts)), posts, posts.values(), strict=True))
-        time = now()
-        labels = [(number, post.label, time) for number, _, post in numbered if post.label]
-        entries = iter(self._labels.record(batch, labels))
-        rows = [
-            (n, site, id, encode(p.text), encode(p.link) if p.link else None, p.time, p.label and next(entries))
-            for n, id, p in numbered
-        ]
-        self._db.insert("moderator_posts", "number, site, id, text, link, time, entry", rows)
-        saved.added = len(rows)
-        saved.labelled += len(labels)
-        saved.numbers |= {post.id: number for number, _, post in numbered}
+        numbers = dict(zip([id for id, _ in posts.values()], take_numbers(self._db, len(posts)), strict=True))
+        time, labelled = now(), [id for id in numbers if id in given]
+        recorded = self._labels.record(batch, [(numbers[id], given[id], time) for id in labelled])
+        entries = dict(zip(labelled, recorded, strict=True))
+        rows = [(numbers[id], site, key, entries.get(id), time, *_encoded(post)) for key, (id, post) in posts.items()]
+        self._db.insert("moderator_posts", f"number, site, id, entry, arrived, {', '.join(_FIELDS)}", rows)
+        saved.added, saved.labelled, saved.numbers = len(rows), len(labelled), numbers
 
-    def _update(self, posts: Sequence[tuple[Post, Row]], batch: Batch, corrections: bool, saved: Saved) -> None:
-        db, rows, edited = self._db, [], {}
-        for post, (number, text, link, time, deleted) in posts:
-            saved.numbers[post.id] = number
-            new = encode(post.text), encode(post.link) if post.link else link, time if post.time is None else post.time
-            if new != (text, link, time) or (deleted and not corrections):
-                rows.append((*new, deleted if corrections else 0, number))
-            if new[0] != text:
-                edited[number] = new[0]
-        if not corrections:
-            db.among(
-                "UPDATE moderator_labels SET text = (SELECT p.text FROM moderator_posts p WHERE p.number = post)"
-                " WHERE source <> ? AND text IS NULL AND post IN (...)",
-                edited,
-                [SOURCES.index(LabelSource.BOARD)],
-            )
-        db.run_many("UPDATE moderator_labels SET text = NULL WHERE post = ? AND text = ?", list(edited.items()))
-        db.run_many("UPDATE moderator_posts SET text = ?, link = ?, time = ?, deleted = ? WHERE number = ?", rows)
-        db.among("DELETE FROM moderator_scores WHERE post IN (...)", edited)
-        relabelled = self._labels.give(batch, {row[0]: post.label for post, row in posts if post.label})
-        saved.edited, saved.relabelled = len(edited), len(relabelled)
+    def _update(
+        self,
+        posts: list[tuple[str, Post, Row]],
+        given: dict[str, Annotation],
+        batch: Batch,
+        partial: bool,
+        saved: Saved,
+    ) -> None:
+        rows, edited, completed = [], {}, []
+        for id, post, (number, deleted, *old) in posts:
+            saved.numbers[id] = number
+            new = [before if value is None else value for value, before in zip(_encoded(post), old, strict=True)]
+            if partial:
+                new[1:3] = new[1] or old[1], new[2] or old[2]
+            if new != old or (deleted and not partial):
+                rows.append((*new, deleted if partial else 0, number))
+            if any(before not in (None, value) for value, before in zip(new[:3], old[:3], strict=True)):
+                edited[number] = new[0], new[1] or b"", new[2] or b""
+            elif any((new[field] or None) != (old[field] or None) for field in (1, 2, 4)):
+                completed.append(number)  # the title, name or board has changed its verdict, but was not edited
+        self._edits.prepare(edited)
+        self._db.among("UPDATE moderator_scores SET settings = X'' WHERE post IN (...)", completed)
+        columns = ", ".join(f"{column} = ?" for column in (*_FIELDS, "deleted"))
+        self._db.run_many(f"UPDATE moderator_posts SET {columns} WHERE number = ?", rows)
+        relabelled = self._labels.give(batch, {row[0]: given[id] for id, _, row in posts if id in given})
+        saved.edited, saved.relabelled, saved.changed = len(edited), len(relabelled), {*edited, *relabelled}
         saved.labelled += len(relabelled)
-        saved.unchanged = len(posts) - len(edited.keys() | relabelled.keys())
+        saved.unchanged = len(posts) - len(saved.changed)
 
     def mark_deleted(self, numbers: Sequence[int]) -> None:
-        """Their forum has deleted these posts. They go, except those that a person labelled."""
+        """Their forum has deleted these posts. They go, except those that a person labelled or that we acted on."""
         with self._db.transaction():
             self._db.among("UPDATE moderator_posts SET deleted = 1 WHERE number IN (...)", numbers)
-            self._labels.drop_abandoned(numbers)
+            self.erase([number for (number,) in self._db.among(_ABANDONED, numbers)])
 
-    def _save_positions(self, site: bytes, positions: Mapping[str, Any]) -> None:
-        self._db.among(
-            "DELETE FROM moderator_positions WHERE site = ? AND name IN (...)", map(encode, positions), [site]
-        )
-        rows = [
-            (site, encode(key), msgspec.json.encode(value)) for key, value in positions.items() if value is not None
-        ]
-        self._db.insert("moderator_positions", "site, name, value", rows)
-
-    def positions(self, site: str) -> dict[str, Any]:
-        rows = self._db.query("SELECT name, value FROM moderator_positions WHERE site = ?", [encode(site)])
-        return {name.decode(): msgspec.json.decode(value) for name, value in rows}
+    def erase(self, numbers: Collection[int]) -> None:
+        """Remove posts and all that belongs to them, inside a transaction. Unlike forgotten ones, they may return."""
+        self._db.among("DELETE FROM moderator_posts WHERE number IN (...)", numbers)
+        for table in _DEPENDENT_TABLES:
+            self._db.among(f"DELETE FROM moderator_{table} WHERE post IN (...)", numbers)
 
     def texts(self, site: str, ids: Iterable[str]) -> dict[str, str]:
         """The text of each of `ids` that the store holds."""
-        return {
-            id.decode(): text.decode() for id, (text,) in self._held(encode(site), map(encode, ids), "text").items()
-        }
+        rows = self._by_id(encode(site), map(encode, ids), "text")
+        return {id.decode(): text.decode() for id, (text,) in rows.items()}
+
+    def numbers_with_prefix(self, site: str, prefix: str) -> dict[str, int]:
+        """By id, for the posts whose id starts with `prefix`."""
+        sql = "SELECT id, number FROM moderator_posts WHERE id >= ? AND id < ? AND site = ?"
+        rows = self._db.query(sql, [encode(prefix), encode(prefix) + b"\xff", encode(site)])
+        return {id.decode(): number for id, number in rows}
 
     def where(self, condition: str, values: Sequence[object] = ()) -> list[StoredPost]:
-        """Posts by a condition on `p` (the post), `l` (its label in force) and `s` (its score)."""
+        """Posts by a condition in SQL, for the store's own modules."""
         return [stored_post(row) for row in self._db.query(f"{_SELECT} WHERE {condition}", values)]
 
     def get(self, number: int) -> StoredPost | None:
-        return next(iter(self.where("p.number = ?", [number])), None)
+        return self.get_many([number]).get(number)
+
+    def get_many(self, numbers: Iterable[int]) -> dict[int, StoredPost]:
+        """Those that are still stored."""
+        return {row[0]: stored_post(row) for row in self._db.among(f"{_SELECT} WHERE p.number IN (...)", numbers)}
 
     def find(self, id: str, site: str | None = None) -> StoredPost:
-        """The one post with this id; an error if there is none, or if several sites have one."""
+        """The one post with this id. Raises UnknownPostError or AmbiguousPostError."""
         found = [post for post in self.where("p.id = ?", [encode(id)]) if site in (None, post.site)]
         if not found:
-            raise ModeratorError(f"no post {id!r}{f' of site {site!r}' if site else ''} in {self._db.name}")
+            raise UnknownPostError(f"no post {id[:80]!r}{f' of site {site!r}' if site else ''} in {self._db.name}")
         if len(found) > 1:
-            sites = ", ".join(sorted(post.site for post in found))
-            raise ModeratorError(f"the id {id!r} is ambiguous: choose one of the sites {sites} with --site")
+            raise AmbiguousPostError(id, sorted(post.site for post in found))
         return found[0]
 
-    def pages(self, site: str | None = None, not_scored_by: str | None = None) -> Iterator[list[StoredPost]]:
-        """Every post, oldest first. The store may be written to between pages."""
-        conditions = {"p.site = ?": site, "(s.model IS NULL OR s.model <> ?)": not_scored_by}
-        given = {condition: encode(value) for condition, value in conditions.items() if value is not None}
-        sql = " AND ".join([*given, f"p.number > ? ORDER BY p.number LIMIT {_PAGE}"])
+    def pages(self, site: str | None = None, stale_for: tuple[str, str] | None = None) -> Iterator[list[StoredPost]]:
+        """Every post, oldest first. The store may be written to between pages.
+
+        `stale_for`, the ids of a model and of settings, leaves out the posts whose verdict those two made.
+        """
+        conditions, values = "", []
+        if site is not None:
+            conditions, values = "p.site = ? AND ", [encode(site)]
+        if stale_for:
+            conditions += "(s.post IS NULL OR s.model <> ? OR s.settings <> ?) AND "
+            values += map(encode, stale_for)
         last = 0
-        while page := self.where(sql, [*given.values(), last]):
+        while page := self.where(
+            f"{conditions}p.number > ? ORDER BY p.number LIMIT {_POSTS_PER_PAGE}", [*values, last]
+        ):
             yield page
             last = page[-1].number
 
     def count(self) -> int:
         return int(self._db.query("SELECT COUNT(*) FROM moderator_posts")[0][0])
 
+    def newest_number(self) -> int:
+        """0 if the store is empty."""
+        return int(self._db.query("SELECT MAX(number) FROM moderator_posts")[0][0] or 0)
+
     def has_site(self, site: str) -> bool:
         return bool(self._db.query("SELECT 1 FROM moderator_posts WHERE site = ? LIMIT 1", [encode(site)]))
+
+    def sites(self) -> list[str]:
+        return sorted(site.decode() for (site,) in self._db.query("SELECT DISTINCT site FROM moderator_posts"))
 
     def sample_unlabelled(self, size: int) -> list[str]:
         """Texts spread evenly over the unlabelled posts; a post stays in the sample as long as it can."""
@@ -198,22 +278,22 @@ class Posts:
         sql = "SELECT number FROM moderator_posts WHERE entry IS NULL ORDER BY (number * 1327217885) % 2147483648"
         with self._db.snapshot():
             numbers = sorted(number for (number,) in self._db.query(f"{sql} LIMIT {int(size)}"))
-            rows = self._db.among("SELECT text FROM moderator_posts WHERE number IN (...) ORDER BY number", numbers)
-        return [text.decode() for (text,) in rows]
+            sql = "SELECT text, title FROM moderator_posts WHERE number IN (...) ORDER BY number"
+            return [taught_text(text.decode(), decode_optional(title)) for text, title in self._db.among(sql, numbers)]
 
     def recent(self, size: int) -> list[StoredPost]:
         """The posts that arrived last, labelled or not."""
         return self.where("1 = 1 ORDER BY p.number DESC LIMIT ?", [size])
 
-    def forget(self, posts: Sequence[StoredPost]) -> None:
-        """Erase posts for good. The dictionary keeps its own copy until it has subtracted them."""
-        with self._db.transaction():
-            erase_posts(self._db, [post.number for post in posts])
-            self.add_forgotten(_digest(encode(post.site), encode(post.id)).decode() for post in posts)
+    def forget(self, posts: Collection[tuple[str, str]]) -> None:
+        """Erase posts by site and id, and keep them out for good, whether or not they have arrived yet.
 
-    def was_forgotten(self, site: str, id: str) -> bool:
-        digest = _digest(encode(site), encode(id))
-        return bool(self._db.query("SELECT 1 FROM moderator_forgotten WHERE digest = ?", [digest]))
+        The dictionary keeps its own copy until it has subtracted them.
+        """
+        keys = [(encode(site), encode(id)) for site, id in posts]
+        with self._db.transaction():
+            self.erase([number for site, id in keys for (number,) in self._by_id(site, [id], "number").values()])
+            self.add_forgotten(_forgotten_digest(*key).decode() for key in keys)
 
     def forgotten(self) -> list[str]:
         """Digests of the forgotten posts' sites and ids."""

@@ -1,44 +1,68 @@
-"""Stored scores, and the lists that moderators work from."""
+"""The review queue, and the other lists that moderators work from."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
+from moderator.categories import URGENT, checked_category
 from moderator.post import LabelSource
 from moderator.store.database import Database
-from moderator.store.labels import MARK_JUDGED
 from moderator.store.posts import POST_COLUMNS, Posts, stored_post
-from moderator.store.records import SOURCES, StoredPost, encode
-from moderator.verdicts import HARMFUL, OK, REVIEW, Verdicts
+from moderator.store.records import DRAWN, StoredPost, encode
+from moderator.store.verdicts import ABOVE_ALL_TIERS, HARMFUL_TIER, OK_TIER, URGENT_TIER
+from moderator.verdicts import HARMFUL, OK
 
 _SCORED = f"""SELECT s.usefulness, {POST_COLUMNS} FROM moderator_scores s
     JOIN moderator_posts p ON p.number = s.post LEFT JOIN moderator_labels l ON l.number = p.entry"""
-# Usefulness is a tier, plus up to a half for a score near 0.5.
-_TIER = {OK: 0, HARMFUL: 1, REVIEW: 2}
-_ABOVE_ALL = 3.0
-_LAST_NUMBER = 2**63 - 1
-_PAGE = 40
-_SAMPLE_EVERY = 5
-_REMEMBERED = 100  # recent labels whose near-copies wait
-_FIRST_LEAP = 1e-4
+_POSTS_PER_QUERY = 40  # a few times what a page asks for, as near-copies are passed over
+_SAMPLE_EVERY = 5  # a fifth of the work goes on finding what the model misses. A guess
+_RECENT_LABELS = 100  # near-copies of this many of the latest labelled posts come last. A guess
+_COMPARED_CHARACTERS = 300  # of each post: enough to tell copies, and it bounds the work
+_NEAR_COPY_SIMILARITY = 0.6  # Jaccard similarity of two posts' letter pairs. A guess
+_FIRST_SKIP = 1e-4  # in priority: about how far apart the scores of near-copies lie
 
 
-def _outline(text: str) -> frozenset[str]:
-    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text[:300]).casefold()))
+class QueueFilter(NamedTuple):
+    """Which posts a moderator wants to see. None stands for any."""
+
+    site: str | None = None
+    board: str | None = None
+    category: str | None = None
+
+    def sql(self) -> tuple[str, list[object]]:
+        """Conditions to append to a WHERE, and their values."""
+        category = None if self.category is None else f'"{checked_category(self.category)}"'
+        conditions = {"p.site = ?": self.site, "p.board = ?": self.board, "INSTR(s.categories, ?) > 0": category}
+        given = {f" AND {condition}": value for condition, value in conditions.items() if value is not None}
+        return "".join(given), list(map(encode, given.values()))
+
+
+_ANY = QueueFilter()
+
+
+def _letter_pairs(text: str) -> frozenset[str]:
+    letters = "".join(filter(str.isalpha, unicodedata.normalize("NFKC", text[:_COMPARED_CHARACTERS]).casefold()))
     return frozenset([letters[n : n + 2] for n in range(len(letters) - 1)] or [letters or text])
 
 
-def _alike(one: frozenset[str], other: frozenset[str]) -> bool:
-    shared = len(one & other)
-    return shared >= 0.6 * (len(one) + len(other) - shared)
+class _NearCopies:
+    """Sets aside the posts that are much like one met before."""
 
+    def __init__(self, met: Sequence[StoredPost]) -> None:
+        self._met = [_letter_pairs(f"{post.title or ''}{post.text}") for post in met]
+        self.set_aside: list[StoredPost] = []
 
-def outcomes(verdicts: Verdicts) -> list[tuple[float, int]]:
-    """Each post's score and verdict. One that could not be scored goes to review."""
-    results = list(zip(verdicts.score.tolist(), verdicts.verdict.tolist(), strict=True))
-    for position in verdicts.errors:
-        results[position] = 0.5, REVIEW
-    return results
+    def admit(self, post: StoredPost) -> bool:
+        pairs = _letter_pairs(f"{post.title or ''}{post.text}")
+        for other in self._met:
+            shared = len(pairs & other)
+            if shared >= _NEAR_COPY_SIMILARITY * (len(pairs) + len(other) - shared):
+                self.set_aside.append(post)
+                return False
+        self._met.append(pairs)
+        return True
 
 
 class Queue:
@@ -46,93 +70,86 @@ class Queue:
         self._db = db
         self._posts = posts
 
-    def save_scores(
-        self,
-        model_id: str,
-        posts: Sequence[tuple[int, str]],
-        results: Sequence[tuple[float, int]],
-        sampled: Collection[int] = (),
-    ) -> None:
-        """Keep the scores of (number, text) pairs. The numbers in `sampled` are queued whatever their verdict.
+    def next(self, limit: int, skip: Collection[int] = (), *, only: QueueFilter = _ANY) -> list[StoredPost]:
+        """The posts that most need a person and that nobody has judged, less the numbers in `skip`.
 
-        A post that was edited or removed meanwhile is passed over.
-        """
-        db, model, numbers = self._db, encode(model_id), [number for number, _ in posts]
-        with db.transaction():
-            texts: dict[int, bytes] = dict(
-                db.among("SELECT number, text FROM moderator_posts WHERE number IN (...)", numbers)
-            )
-            drawn = db.among("SELECT post FROM moderator_scores WHERE sampled = 1 AND post IN (...)", numbers)
-            sampled = {*sampled, *(post for (post,) in drawn)}
-            rows = [
-                (number, model, score, verdict, _TIER[verdict] + 0.5 - abs(score - 0.5), int(number in sampled), 0)
-                for (number, text), (score, verdict) in zip(posts, results, strict=True)
-                if texts.get(number) == encode(text)
-            ]
-            saved = [row[0] for row in rows]
-            db.among("DELETE FROM moderator_scores WHERE post IN (...)", saved)
-            db.insert("moderator_scores", "post, model, score, verdict, usefulness, sampled, judged", rows)
-            db.among(MARK_JUDGED, saved)
-
-    def next(self, limit: int, skip: Collection[int] = (), *, flagged_only: bool = False) -> list[StoredPost]:
-        """The most useful posts that nobody has judged, less the numbers in `skip`.
-
-        Uncertain posts come first, then harmful ones, then (unless `flagged_only`) the rest; every fifth is a random
-        sample. Near-copies of each other, or of a post just labelled, come last.
+        The order is: urgent categories, terms just added, `review`, `harmful`, the rest. After the urgent ones, every
+        fifth post is an `ok` one that was drawn at random or queued by the forum. Near-copies of each other, or of a
+        post just labelled, come after the other flagged posts.
         """
         with self._db.snapshot():
-            recent = [post for post in self.labelled(_REMEMBERED) if post.source == LabelSource.MODERATOR]
-            seen = [_outline(post.text) for post in recent if not post.edited]
-            copies: list[StoredPost] = []
-            floor = _TIER[HARMFUL if flagged_only else OK]
-            chosen = list(islice(self._distinct(False, floor, skip, seen, copies), limit))
-            samples = list(islice(self._distinct(True, _TIER[OK], skip, seen, copies), limit))
-        turn = self._turn(recent)
-        for position, post in enumerate(samples):
-            # A flagged post is as urgent as any other, whether or not it was also drawn.
-            chosen.insert(turn + position * _SAMPLE_EVERY if post.verdict == "ok" else 0, post)
-        return (chosen + copies)[:limit]
+            recent = [post for post in self.labelled(_RECENT_LABELS) if post.source == LabelSource.MODERATOR]
+            copies = _NearCopies([post for post in recent if not post.edited])
 
-    def _turn(self, recent: Sequence[StoredPost]) -> int:
-        """How many posts come before the next sample, so that asking for one post at a time also mixes them in."""
-        numbers = [post.number for post in recent[: _SAMPLE_EVERY - 1]]
-        drawn = self._db.among("SELECT post FROM moderator_scores WHERE sampled = 1 AND post IN (...)", numbers)
-        since = min((numbers.index(post) for (post,) in drawn), default=len(numbers))
-        return _SAMPLE_EVERY - 1 - since
+            def take(sampled: bool, floor: float, ceiling: float, most: int) -> list[StoredPost]:
+                return list(islice(self._distinct(sampled, floor, ceiling, only, skip, copies), max(most, 0)))
+
+            chosen = take(False, HARMFUL_TIER, ABOVE_ALL_TIERS, limit)
+            chosen, copies.set_aside = chosen + copies.set_aside, []
+            # Only a flagged post has a category.
+            samples = [] if only.category else take(True, OK_TIER, HARMFUL_TIER, limit)
+            chosen += [] if only.category else take(False, OK_TIER, HARMFUL_TIER, limit - len(chosen))
+        urgent = next((n for n, post in enumerate(chosen) if not URGENT & post.categories.keys()), len(chosen))
+        # Counting from the last sample that was labelled mixes them in even if posts are asked for one at a time.
+        since = next((n for n, post in enumerate(recent) if post.queued and post.verdict == "ok"), len(recent))
+        first = max(urgent, _SAMPLE_EVERY - 1 - since)
+        for position, post in enumerate(samples):
+            chosen.insert(first + position * _SAMPLE_EVERY, post)
+        return (chosen + copies.set_aside)[:limit]
 
     def _distinct(
-        self, sampled: bool, floor: float, skip: Collection[int], seen: list[frozenset[str]], copies: list[StoredPost]
+        self, sampled: bool, floor: float, ceiling: float, only: QueueFilter, skip: Collection[int], copies: _NearCopies
     ) -> Iterator[StoredPost]:
-        ceiling, last, leap = _ABOVE_ALL, _LAST_NUMBER, _FIRST_LEAP
+        """Unjudged posts with a priority from `floor` up to but not including `ceiling`, highest first."""
+        (conditions, values), last, jump = only.sql(), 0, _FIRST_SKIP
         while rows := self._db.query(
             f"{_SCORED} WHERE s.judged = 0 AND s.sampled = ? AND s.usefulness BETWEEN ? AND ?"
-            " AND (s.usefulness < ? OR s.post < ?) AND (l.source IS NULL OR l.source <> ? OR l.text IS NOT NULL)"
-            f" ORDER BY s.usefulness DESC, s.post DESC LIMIT {_PAGE}",
-            [int(sampled), floor, ceiling, ceiling, last, SOURCES.index(LabelSource.STOP_WORD)],
+            f" AND (s.usefulness < ? OR s.post < ?){conditions}"
+            f" ORDER BY s.usefulness DESC, s.post DESC LIMIT {_POSTS_PER_QUERY}",
+            [int(sampled), floor, ceiling, ceiling, last, *values],
         ):
             ceiling, last = rows[-1][:2]
-            known, passed_over = len(seen), len(copies)
-            for post in (stored_post(row[1:]) for row in rows if row[1] not in skip):
-                outline = _outline(post.text)
-                if any(_alike(outline, other) for other in seen):
-                    copies.append(post)
-                else:
-                    seen.append(outline)
-                    yield post
-            if len(seen) > known:
-                leap = _FIRST_LEAP
-            elif len(copies) > passed_over:  # a flood, whose scores lie close together: leap over it
-                ceiling, leap = ceiling - leap, leap * 2
+            posts, admitted = [stored_post(row[1:]) for row in rows if row[1] not in skip], False
+            for post in filter(copies.admit, posts):
+                admitted = True
+                yield post
+            if admitted:
+                jump = _FIRST_SKIP
+            elif posts:  # all were copies: jump ever further past the flood's scores, but never past the next tier
+                ceiling, last, jump = max(ceiling - jump, int(ceiling)), 0, jump * 2
 
-    def waiting(self) -> dict[str, int]:
-        """How many flagged posts no person has judged, by verdict."""
-        sql = "SELECT COUNT(*) FROM moderator_scores WHERE judged = 0 AND verdict = ?"
-        return {name: self._db.query(sql, [code])[0][0] for name, code in (("review", REVIEW), ("harmful", HARMFUL))}
+    def waiting(self, only: QueueFilter = _ANY) -> dict[str, int]:
+        """How many flagged posts the queue has to offer, by verdict. One that an edit made `ok` counts as `review`."""
+        with self._db.snapshot():
+            flagged = self._count(f"s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}", only)
+            harmful = self._count(f"s.verdict = {HARMFUL}", only)
+        return {"review": flagged - harmful, "harmful": harmful}
 
-    def flagged(self, limit: int, offset: int = 0) -> list[StoredPost]:
+    def urgent(self, only: QueueFilter = _ANY) -> int:
+        """How many of the waiting posts have an urgent category."""
+        return self._count(f"s.sampled = 0 AND s.usefulness >= {URGENT_TIER}", only)
+
+    def _count(self, condition: str, only: QueueFilter) -> int:
+        conditions, values = only.sql()
+        joined = " JOIN moderator_posts p ON p.number = s.post" if conditions else ""
+        sql = f"SELECT COUNT(*) FROM moderator_scores s{joined} WHERE s.judged = 0 AND {condition}{conditions}"
+        return int(self._db.query(sql, values)[0][0])
+
+    def waiting_since(self, time: float) -> dict[str, int]:
+        """By site, how many flagged posts have waited since before `time`."""
+        rows = self._db.query(
+            "SELECT p.site, COUNT(*) FROM moderator_scores s JOIN moderator_posts p ON p.number = s.post"
+            f" WHERE s.judged = 0 AND s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}"
+            " AND COALESCE(p.revised, p.arrived) < ? GROUP BY p.site",
+            [time],
+        )
+        return {site.decode(): count for site, count in rows}
+
+    def flagged(self, limit: int, offset: int = 0, *, only: QueueFilter = _ANY) -> list[StoredPost]:
         """Posts with the verdict `harmful` that no person has judged, newest first."""
-        sql = f"{_SCORED} WHERE s.judged = 0 AND s.verdict = ? ORDER BY s.post DESC LIMIT ? OFFSET ?"
-        return [stored_post(row[1:]) for row in self._db.query(sql, [HARMFUL, limit, offset])]
+        conditions, values = only.sql()
+        sql = f"{_SCORED} WHERE s.judged = 0 AND s.verdict = ?{conditions} ORDER BY s.post DESC LIMIT ? OFFSET ?"
+        return [stored_post(row[1:]) for row in self._db.query(sql, [HARMFUL, *values, limit, offset])]
 
     def labelled(self, limit: int, offset: int = 0) -> list[StoredPost]:
         """Labelled posts, the latest label first."""
@@ -142,10 +159,28 @@ class Queue:
             " ORDER BY l.number DESC LIMIT ? OFFSET ?",
             [limit, offset],
         )
-        numbers = [post for (post,) in rows] or [0]
-        return self._posts.where(f"p.number IN ({','.join('?' * len(numbers))}) ORDER BY p.entry DESC", numbers)
+        posts = self._posts.get_many(post for (post,) in rows)
+        return [posts[post] for (post,) in rows if post in posts]
 
     def search(self, text: str, limit: int, offset: int = 0) -> list[StoredPost]:
         """Posts that hold exactly `text`, or have it as their id; newest first."""
-        condition = "(INSTR(p.text, ?) > 0 OR p.id = ?) ORDER BY p.number DESC LIMIT ? OFFSET ?"
-        return self._posts.where(condition, [encode(text), encode(text), limit, offset])
+        found = "INSTR(p.text, ?) > 0 OR INSTR(p.title, ?) > 0 OR INSTR(p.name, ?) > 0 OR p.id = ?"
+        return self._posts.where(
+            f"({found}) ORDER BY p.number DESC LIMIT ? OFFSET ?", [*[encode(text)] * 4, limit, offset]
+        )
+
+    def random_sample(self) -> set[int]:
+        """The numbers of judged posts that together are a true random sample of the forum's posts.
+
+        Of the posts that were drawn, the flagged ones are judged sooner, which would overstate the rate of harm. So
+        each verdict gives no greater share of its drawn posts than people have judged of the `ok` ones.
+        """
+        drawn, judged = defaultdict[int, int](int), defaultdict[int, list[int]](list)
+        for post, verdict, is_judged in self._db.query(
+            "SELECT s.post, s.verdict, s.judged FROM moderator_posts p JOIN moderator_scores s ON s.post = p.number"
+            f" WHERE p.queued = {DRAWN} ORDER BY s.post DESC"
+        ):
+            drawn[verdict] += 1
+            judged[verdict] += [post] * is_judged
+        share = len(judged[OK]) / max(drawn[OK], 1)
+        return {post for verdict, posts in judged.items() for post in posts[: round(share * drawn[verdict])]}

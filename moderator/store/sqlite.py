@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from moderator.errors import ModeratorError
 from moderator.store.database import Columns, Database, Row
 
-_PATIENCE_SECONDS = 300
+_BUSY_TIMEOUT_SECONDS = 300  # how long to wait for another writer: rewriting a large file for `forget` takes minutes
 
 
 class SQLite(Database):
@@ -26,15 +26,15 @@ class SQLite(Database):
                 self._path.touch(mode=0o600)  # SQLite gives its side files the same mode
             address = f"{self._path.as_uri()}?mode={'ro' if read_only else 'rw'}"
             self._connection = sqlite3.connect(
-                address, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                address, _BUSY_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
-        self._turnstile = self._file_lock("turn")
+        self._next_writer = self._file_lock("turn")
         self.query("PRAGMA page_size = 16384")  # of a new file
-        self.query("PRAGMA cache_size = -131072")
+        self.query("PRAGMA cache_size = -131072")  # 128 MB
         self.query("PRAGMA wal_autocheckpoint = 5000")  # pages; each checkpoint rewrites much of the index of ids
         self.query("PRAGMA journal_size_limit = 100000000")
         if not read_only and self.query("PRAGMA journal_mode") != [("wal",)]:
-            with self._reporting(), self._turnstile:  # this switch fails, rather than waits, if two try it at once
+            with self._reporting(), self._next_writer:  # this switch fails, rather than waits, if two try it at once
                 self.query("PRAGMA journal_mode = WAL")
 
     @contextmanager
@@ -67,7 +67,11 @@ class SQLite(Database):
 
     def define(self, statement: str) -> None:
         # Only this spelling makes the key the row's address, with no second tree.
-        self.query(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))
+        try:
+            self.query(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))
+        except ModeratorError as error:
+            if "duplicate column name" not in str(error):
+                raise
 
     def create_like(self, table: str, original: str) -> None:
         [(definition,)] = self.query("SELECT sql FROM sqlite_master WHERE name = ?", [original])
@@ -80,7 +84,7 @@ class SQLite(Database):
                 self.query(f"ALTER TABLE {old} RENAME TO {new}")
 
     def scrub(self) -> None:
-        with self._reporting(), self._turnstile:
+        with self._reporting(), self._next_writer:
             self.query("VACUUM")
             [(busy, _, _)] = self.query("PRAGMA wal_checkpoint(TRUNCATE)")
         if busy:
@@ -100,8 +104,9 @@ class SQLite(Database):
         if not write:
             self.query("BEGIN")
             return
-        # SQLite's waiting writers only poll, so a long job could win every time. Whoever waits holds the turnstile.
-        with self._reporting(), self._turnstile.acquire(_PATIENCE_SECONDS, poll_interval=0.005):
+        # SQLite's waiting writers only poll, so a long job could win every time. So the one that waits holds a
+        # lock, which the job needs for its next transaction.
+        with self._reporting(), self._next_writer.acquire(_BUSY_TIMEOUT_SECONDS, poll_interval=0.005):
             self.query("BEGIN IMMEDIATE")
 
     @contextmanager

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from moderator.post import Label
-from moderator.store import Post, Store
+from moderator.store import Store
+from tests.storing import Sample, save_samples
 
 
 class Terminal:
@@ -25,7 +26,7 @@ class Terminal:
 @pytest.fixture
 def store():
     with Store.open() as opened:
-        opened.posts.save("s", [Post("1", "お前は死ね\x1b]0;owned\x07\x9b2J[/bold]"), Post("2", "ありがとう")])
+        save_samples(opened, "s", [Sample("1", "お前は死ね\x1b]0;owned\x07\x9b2J[/bold]"), Sample("2", "ありがとう")])
         yield opened
 
 
@@ -49,7 +50,7 @@ def test_review_labels_undoes_and_keeps_control_characters_out(store):
             process.kill()
             os.close(slave)
             os.close(master)
-    assert [(post.label, post.author) for post in store.posts.recent(2)] == [(None, None), (Label.HARMFUL, "mod")]
+    assert [(post.label, post.labeller) for post in store.posts.recent(2)] == [(None, None), (Label.HARMFUL, "mod")]
     shown = terminal.shown.decode()
     assert "\x1b[1;4;31m" in shown
     assert not any(raw in shown for raw in ("\x1b]0", "\x07", "\x9b"))

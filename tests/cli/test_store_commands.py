@@ -7,7 +7,8 @@ from click.testing import CliRunner
 
 from moderator.cli import cli
 from moderator.clues.reader import ClueSettings
-from moderator.store import Post, Store
+from moderator.store import Store
+from tests.storing import Sample, save_samples
 
 JANUARY = "id,text,label\n1,猫と犬,1\n2,猫と茶,0\n3,山と川,\n4,電車と学校,0\n"
 
@@ -85,8 +86,8 @@ def test_an_export_carries_everything_to_mariadb(call, mariadb):
     for line in "1 harmless --by a", "3 unsure --by b", "2 none", "--undo --by b":
         call(f"label {line}")
     with Store.open() as store:
-        edited = Post("1", "猫\0と\u2028鳥", "https://example.org/1", 1700000000.123456)
-        store.posts.save("s", [edited, Post("5", "消す")], deleted=["4"], positions={"tea/1": {"bytes": 9}})
+        edited = Sample("1", "猫\0と\u2028鳥", "https://example.org/1", 1700000000.123456)
+        save_samples(store, "s", [edited, Sample("5", "消す")], deleted=["4"], positions={"tea/1": {"bytes": 9}})
     call("forget 5")
     call("export -o all.jsonl.gz")
     assert stat.S_IMODE(Path("all.jsonl.gz").stat().st_mode) == 0o600
@@ -147,7 +148,7 @@ def test_forget_removes_the_text_and_its_counts(call, each_db, store):
     store.dictionary.update(ClueSettings(all_pairs=True))
     assert call("dictionary lookup 猫") == [{"harmful": 1, "harmless": 1}]
     assert call("dictionary lookup 犬 猫") == [{"harmful": 1, "harmless": 0}]
-    store.posts.save("export.csv", [Post("1", "猫と犬と鳥")])
+    save_samples(store, "export.csv", [Sample("1", "猫と犬と鳥")])
     call("label 3 harmful")
     call("forget 1")
     assert call("dictionary lookup 猫") == [{"harmful": 0, "harmless": 1}]

@@ -19,10 +19,11 @@ from moderator.errors import ModeratorError
 from moderator.forums import table_rows, table_verdicts
 from moderator.forums.table_rows import TableSite
 from moderator.forums.table_verdicts import score_table
-from moderator.moderation.stored import is_sampled
-from moderator.store import Post, Store, connect
-from moderator.store.forum_table import quoted
+from moderator.moderation.pipeline import is_sampled
+from moderator.store import Store, connect
+from moderator.store.database import quoted
 from tests.databases import PASSWORD
+from tests.storing import Sample, save_samples
 
 KIND, RUDE = "今日はいい天気ですね", "死ねよクズ、殺すぞ"
 
@@ -144,7 +145,7 @@ def test_flagged_posts_and_a_sample_are_queued_and_rescored(forum, store, home):
     assert "300" in {post.id for post in store.queue.flagged(10)}
     assert set(verdicts(store, "model").values()) == {Moderator.load().model_id}
 
-    store.posts.forget([queued(store)["301"]])
+    store.posts.forget([queued(store)["301"][1:3]])
     lenient = replace(Moderator.load().judge.model, thresholds=Thresholds(2.0, 2.0))
     new_id = save_model(lenient, home / "new.model")
     forum.score(store, everything=True, model=home / "new.model")
@@ -324,7 +325,7 @@ def test_an_sqlite_forum_is_left_as_it_was(run, tmp_path):
 def test_stored_posts_are_scored_once(run):
     assert "has no posts" in run("score", "--stored", status=2).stderr
     with Store.open() as store:
-        store.posts.save("board", [Post("1", KIND), Post("2", RUDE)])
+        save_samples(store, "board", [Sample("1", KIND), Sample("2", RUDE)])
         assert [records(run("score", "--stored", *more))[0]["scored"] for more in ([], [], ["--all"])] == [2, 0, 2]
         assert [post.id for post in store.queue.flagged(5)] == ["2"]
 

@@ -4,7 +4,8 @@ import itertools
 import random
 
 from moderator.post import Label, LabelSource
-from moderator.store import Batch, Post, Store
+from moderator.store import Batch, Store
+from tests.storing import Sample, save_samples
 
 _WHEN = "今日 昨日 週末 朝から 昼休みに 夕方 先月 連休に 帰りに 久しぶりに 雨の日に 夏休みに".split()  # noqa: SIM905
 _WHERE = "公園 駅前 図書館 台所 商店街 会社 実家 海辺 喫茶店 庭 旅館 市場 食堂 山小屋".split()  # noqa: SIM905
@@ -24,7 +25,7 @@ class Forum:
 
     def post(self, label, ending=""):
         text = self._texts.pop()
-        return Post(str(len(self._texts)), text + ending, label=label)
+        return Sample(str(len(self._texts)), text + ending, label=label)
 
     def posts(self, size):
         """A tenth of them are harmful."""
@@ -38,7 +39,7 @@ class Forum:
         """Returns the name of the batch."""
         batch = Batch.start(source, author)
         with Store.open(self.db) as store:
-            store.posts.save("forum", posts, batch=batch)
+            save_samples(store, "forum", posts, batch=batch)
         return batch.name
 
     def flipped(self, posts, share):
@@ -46,7 +47,7 @@ class Forum:
 
 
 def marked(post, label):
-    return Post(post.id, post.text, label=label)
+    return Sample(post.id, post.text, label=label)
 
 
 def unlabelled(posts):

@@ -241,7 +241,7 @@ def test_a_forgotten_post_leaves_no_text_in_the_home_folder(forum, home):
     forum.save([post])
     night()
     with Store.open() as store:
-        forget(store, [store.posts.find(post.id)])
+        forget(store, [("forum", post.id)])
     assert not [path for path in home.rglob("*") if path.is_file() and "秘密の合言葉".encode() in path.read_bytes()]
     assert night().decision == "promoted"
     assert len(Snapshot.load(registry.current()).keys) == len(forum.first)

@@ -1,6 +1,5 @@
 import pytest
 
-from moderator.store.labels import erase_posts
 from tests.server.serving import KEY, running
 
 
@@ -18,7 +17,7 @@ def shared_locked_site(tmp_path_factory):
 
 def _emptied(site):
     with site.store() as store, store.db.transaction():
-        erase_posts(store.db, [post.number for page in store.posts.pages() for post in page])
+        store.posts.erase([post.number for page in store.posts.pages() for post in page])
     return site
 
 

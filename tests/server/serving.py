@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 
 from moderator.store import Store
+from tests.storing import save_samples
 
 KEY = "a-key-for-the-tests-0123456789"
 RUDE, KIND = "お前ほんとバカだな、死ね", "今日はいい天気ですね"
@@ -55,7 +56,7 @@ class Running:
     def add(self, *posts):
         """Store posts as `import` would, and wait for the server to score them."""
         with self.store() as store:
-            store.posts.save("board", posts)
+            save_samples(store, "board", posts)
         until(lambda: all(post.verdict for post in self.stored().values()))
 
     def workers(self):

@@ -104,9 +104,9 @@ def test_a_queued_post_comes_up_for_review_whatever_its_verdict(site):
     body = {"id": 5, "text": KIND, "link": "https://forum.example/5", "site": "blog", "queue": True}
     assert site.post("/v1/score", body)["queued"] is True
     with site.store() as store:
-        [post] = store.queue.next(5, flagged_only=True)
+        [post] = store.queue.next(1)
         assert (post.site, post.id, post.link, post.verdict, post.label) == ("blog", "5", body["link"], "ok", None)
-        store.posts.forget([post])
+        store.posts.forget([(post.site, post.id)])
     assert site.post("/v1/score", body)["queued"] is False
     site.post("/v1/labels", {"id": 5, "site": "blog", "text": KIND, "label": "harmless"}, 410)
     assert not site.stored()
@@ -114,7 +114,7 @@ def test_a_queued_post_comes_up_for_review_whatever_its_verdict(site):
 
 def test_labels_are_given_changed_and_taken_away(site):
     assert site.post("/v1/labels", {"id": "a", "text": RUDE, "label": "harmful", "author": "night"}) == {"labelled": 1}
-    assert (site.stored()["a"].author, site.stored()["a"].source) == ("night", "moderator")
+    assert (site.stored()["a"].labeller, site.stored()["a"].source) == ("night", "moderator")
     site.post("/v1/labels", {"labels": [{"id": "a", "label": "unsure"}, {"id": 2, "text": KIND, "label": "harmless"}]})
     assert site.labels() == {"a": "unsure", "2": "harmless"}
     site.post("/v1/labels", {"id": "a", "label": "none"})
@@ -139,7 +139,7 @@ def test_labels_given_at_once_all_reach_mariadb_and_outlast_a_lost_connection(ho
             list(pool.map(give, range(40)))
         with site.store() as store:
             history = store.labels.history(post.number for post in site.stored().values())
-        assert [sorted(entry.author for entry in entries) for entries in history.values()] == [["m0", "m1"]] * 20
+        assert [sorted(entry.labeller for entry in entries) for entries in history.values()] == [["m0", "m1"]] * 20
         mariadb_server.drop_connections(mariadb)
         until(lambda: site.http.post("/v1/labels", json={"id": 0, "label": "unsure"}).status_code == 200)
         assert site.labels()["0"] == "unsure"

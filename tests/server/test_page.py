@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from moderator.nightly.runs import Run
-from moderator.store import Post
 from tests.crawler.forums import running_nginx
 from tests.server.serving import KEY, KIND, RUDE, until
+from tests.storing import Sample
 
 QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
 OTHERS = ["このラーメンうまい", "宿題が多すぎる", "週末は温泉に行った", "電車が遅れている", "猫がかわいい"]
@@ -44,7 +44,7 @@ def visit(browser):
 
 
 def add(site, *texts):
-    site.add(*(Post(text, text) for text in texts))
+    site.add(*(Sample(text, text) for text in texts))
 
 
 def press(page, key):
@@ -64,7 +64,7 @@ def test_one_key_labels_and_another_undoes(site, visit):
     assert len(given) == 3
     skipped = press(page, "s")
     until(lambda: site.labels() == given)
-    assert site.stored()[next(iter(given))].author == "night shift"
+    assert site.stored()[next(iter(given))].labeller == "night shift"
     page.keyboard.press("u")
     expect(page.locator(TEXT)).to_have_text(skipped)
     page.keyboard.press("u")
@@ -90,7 +90,7 @@ def test_keys_work_under_an_ime_but_not_in_a_box_or_when_held(site, visit):
 
 def test_a_post_stays_text_and_its_clues_line_up_after_emoji(site, visit):
     text = f"😀𠮷<img src=x onerror=alert(1)><script>alert(2)</script>{RUDE}"
-    site.add(Post("<b>1</b>", text, "javascript:alert(3)"), Post("2", KIND, "https://forum.example/2"))
+    site.add(Sample("<b>1</b>", text, "javascript:alert(3)"), Sample("2", KIND, "https://forum.example/2"))
     page = visit(site.url)
     expect(page.locator(TEXT)).to_have_text(text)
     clues = site.post("/v1/score", {"text": text, "explain": True})["clues"]
@@ -127,7 +127,7 @@ def test_a_label_whose_reply_was_lost_can_be_undone(site, visit):
 
 
 def test_a_label_is_not_put_on_text_that_nobody_saw(site, visit):
-    site.add(Post("1", KIND))
+    site.add(Sample("1", KIND))
     page = visit(site.url)
     expect(page.locator(TEXT)).to_have_text(KIND)
     site.post("/v1/score", {"site": "board", "id": 1, "text": RUDE, "queue": True})
@@ -187,7 +187,7 @@ def test_trying_a_text_and_seeing_the_runs(site, visit, monkeypatch):
 
 
 def test_on_a_phone_in_japanese(site, visit):
-    site.add(Post("x" * 200, "w" * 3000 + RUDE))
+    site.add(Sample("x" * 200, "w" * 3000 + RUDE))
     page = visit(site.url, locale="ja-JP", viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
     expect(page.locator("mark.harmful").first).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360

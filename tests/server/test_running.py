@@ -14,8 +14,9 @@ from moderator.atomic import replacing
 from moderator.classifier.decisions import SingleDecision
 from moderator.classifier.model_file import load_model, save_model
 from moderator.resources import BUNDLED_MODEL
-from moderator.store import Post, Store
+from moderator.store import Store
 from tests.server.serving import KIND, RUDE, running, until
+from tests.storing import Sample, save_samples
 
 TEXTS = [RUDE, RUDE * 40, RUDE * 900]  # one for the event loop and one for each worker
 
@@ -47,7 +48,7 @@ def test_a_promoted_model_is_picked_up_and_a_broken_one_is_not(home, other_model
             assert set(scores(site)) <= {*old, *new}
 
     with running(home) as site, ThreadPoolExecutor(1) as pool:
-        site.add(Post("1", KIND))
+        site.add(Sample("1", KIND))
         traffic = pool.submit(keep_asking)
         try:
             assert scores(site) == old
@@ -88,7 +89,7 @@ def test_killed_workers_are_replaced_and_none_outlives_the_server(home):
         for worker in killed:
             os.kill(worker, signal.SIGKILL)
         assert scores(site) == before
-        site.add(Post("1", RUDE))
+        site.add(Sample("1", RUDE))
         workers = site.workers()
         assert len(workers) == len(killed) == 3
     assert not any(Path(f"/proc/{worker}").exists() for worker in workers)
@@ -96,7 +97,7 @@ def test_killed_workers_are_replaced_and_none_outlives_the_server(home):
 
 def test_ctrl_c_does_not_wait_for_the_backlog(home):
     with Store.open() as store:
-        store.posts.save("board", [Post(str(n), KIND * 30) for n in range(30_000)])
+        save_samples(store, "board", [Sample(str(n), KIND * 30) for n in range(30_000)])
         with running(home, status=130) as site:
             until(lambda: store.queue.next(1))
             site.process.send_signal(signal.SIGINT)

@@ -11,7 +11,8 @@ from moderator import ModeratorError
 from moderator.classifier.counts import count_posts
 from moderator.clues.reader import ClueSettings, clue_key
 from moderator.post import Label, LabelSource
-from moderator.store import Batch, BusyError, Post, Store, clue_table, dictionary
+from moderator.store import Batch, BusyError, Store, clue_table, dictionary
+from tests.storing import Sample, save_samples
 
 WORDS = ["猫", "犬", "茶", "山", "川", "電車", "学校", "天気", "映画", "音楽"]
 PAIRS, LETTERS = ClueSettings(all_pairs=True), ClueSettings(characters=2)
@@ -19,11 +20,11 @@ PAIRS, LETTERS = ClueSettings(all_pairs=True), ClueSettings(characters=2)
 
 def some_posts(seed, count=30):
     rng = random.Random(seed)
-    return [Post(str(n), "と".join(rng.sample(WORDS, 4)), label=rng.choice(list(Label))) for n in range(count)]
+    return [Sample(str(n), "と".join(rng.sample(WORDS, 4)), label=rng.choice(list(Label))) for n in range(count)]
 
 
 def save(store, posts):
-    store.posts.save("s", posts, batch=Batch.start(LabelSource.IMPORT, "file"), corrections=True)
+    save_samples(store, "s", posts, batch=Batch.start(LabelSource.IMPORT, "file"), partial=True)
 
 
 def assert_equals_recount(store, clues):
@@ -33,7 +34,7 @@ def assert_equals_recount(store, clues):
     assert counts.keys.tolist() == expected.keys.tolist()
     assert counts.holding.tolist() == expected.holding.tolist()
     assert counts.posts.tolist() == expected.posts.tolist()
-    assert [post[:6] for post in counted] == [(p.site, p.id, p.text, p.label, p.source, p.author) for p in posts]
+    assert [post[:6] for post in counted] == [(p.site, p.id, p.text, p.label, p.source, p.labeller) for p in posts]
     assert store.dictionary.backlog().size == 0
 
 
@@ -51,14 +52,14 @@ def test_the_table_equals_a_recount_after_any_changes(store, steps, clues):
     for action, id, text, label in steps:
         numbers = [post.number for post in store.posts.recent(9) if post.id == id]
         if action == "save":
-            save(store, [Post(id, text, label=label)])
+            save(store, [Sample(id, text, label=label)])
         elif action == "label":
             store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), dict.fromkeys(numbers, label))
         elif action == "undo":
-            store.labels.withdraw(sorted(store.labels.standing(author="mod"))[-1:])
+            store.labels.withdraw(sorted(store.labels.standing(labeller="mod"))[-1:])
         elif action == "delete":
             store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), dict.fromkeys(numbers))
-            store.posts.save("s", deleted=[id])
+            save_samples(store, "s", deleted=[id])
         elif action == "purge":
             store.dictionary.purge()
         else:
@@ -73,8 +74,8 @@ def test_only_what_changed_is_counted(store, monkeypatch):
     first = store.dictionary.update(PAIRS)
     assert (first.new, first.rebuilt) == (30, True)
     assert store.dictionary.update(PAIRS) == (0, 0, 0, False, first.revision, None)
-    save(store, [Post("0", "鉛筆と時計"), Post("new", "鉛筆の時計", label=Label.HARMFUL)])
-    store.posts.forget([store.posts.find("1")])
+    save(store, [Sample("0", "鉛筆と時計"), Sample("new", "鉛筆の時計", label=Label.HARMFUL)])
+    store.posts.forget([("s", "1")])
     counted = []
     second = store.dictionary.update(
         PAIRS, count=lambda texts, *rest: counted.extend(texts) or count_posts(texts, *rest)
@@ -94,14 +95,14 @@ def test_a_full_build_stands_in_for_the_table_until_that_changes(store):
     built = store.dictionary.update(PAIRS)
     assert store.dictionary.read(built).counts is built.counts
     assert read(built) == read()
-    save(store, [Post("new", "鉛筆の時計", label=Label.HARMFUL)])
+    save(store, [Sample("new", "鉛筆の時計", label=Label.HARMFUL)])
     later = store.dictionary.update(PAIRS)
     assert read(built) == read(later) == read()
 
 
 def test_a_forum_edit_does_not_change_what_a_label_teaches(store):
-    save(store, [Post("1", "猫", label=Label.HARMFUL)])
-    store.posts.save("s", [Post("1", "犬")])
+    save(store, [Sample("1", "猫", label=Label.HARMFUL)])
+    save_samples(store, "s", [Sample("1", "犬")])
     store.dictionary.update(PAIRS)
     assert [post.text for post in store.dictionary.read().posts] == ["猫"]
 

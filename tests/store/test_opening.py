@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from moderator import ModeratorError
-from moderator.store import Post, Store
+from moderator.store import Store
+from tests.storing import Sample, save_samples
 
 
 def test_the_default_store_is_private(home):
     with Store.open() as store, store.run_lock():
-        store.posts.save("s", [Post("1", "茶")])
+        save_samples(store, "s", [Sample("1", "茶")])
         assert {stat.S_IMODE(path.stat().st_mode) for path in home.iterdir()} == {0o600}
 
 
@@ -31,7 +32,7 @@ def test_a_newer_schema_is_refused(store, db):
 def test_several_can_open_a_new_store_at_once(db):
     def add(id):
         with Store.open(db) as store:
-            return store.posts.save("s", [Post(id, "茶")]).numbers[id]
+            return save_samples(store, "s", [Sample(id, "茶")]).numbers[id]
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(add, "abcd")) == [1, 2, 3, 4]

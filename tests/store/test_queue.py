@@ -1,21 +1,19 @@
-import numpy as np
-
 from moderator.post import Label, LabelSource
-from moderator.store import Batch, Post
+from moderator.store import Batch
+from moderator.store.records import DRAWN
+from moderator.store.verdicts import PostVerdict
+from tests.storing import Sample, save_samples
 
 
 def distinct_text(n):
     return "".join(chr(0x4E00 + 4 * n + offset) for offset in range(4))
 
 
-def score(store, scored, sampled=(), errors=None):
-    numbers = store.posts.save("s", [Post(id, text) for id, (text, _) in scored.items()]).numbers
-    values = np.array([value for _, value in scored.values()])
-    scores = [
-        (0.5, 1) if n in (errors or {}) else (v, int(np.digitize(v, [0.2, 0.7]))) for n, v in enumerate(values.tolist())
-    ]
-    posts = [(numbers[id], text) for id, (text, _) in scored.items()]
-    store.queue.save_scores("model", posts, scores, [numbers[id] for id in sampled])
+def score(store, scored, sampled=()):
+    numbers = save_samples(store, "s", [Sample(id, text) for id, (text, _) in scored.items()]).numbers
+    store.verdicts.mark_queued([numbers[id] for id in sampled], DRAWN)
+    verdicts = [PostVerdict((value >= 0.2) + (value >= 0.7), value, {}, "default") for _, value in scored.values()]
+    store.verdicts.save("model", "settings", list(zip(map(store.posts.get, numbers.values()), verdicts, strict=True)))
     return numbers
 
 
@@ -27,15 +25,16 @@ def test_uncertain_posts_come_first_and_judged_ones_leave(store):
     values = {"ok": 0.01, "sure": 0.99, "unsure": 0.5, "likely": 0.8, "low": 0.25}
     numbers = score(store, {id: (distinct_text(n), value) for n, (id, value) in enumerate(values.items())})
     assert ids(store.queue.next(9)) == ["unsure", "low", "likely", "sure", "ok"]
-    assert ids(store.queue.next(9, [numbers["low"]], flagged_only=True)) == ["unsure", "likely", "sure"]
+    assert ids(store.queue.next(3, [numbers["low"]])) == ["unsure", "likely", "sure"]
     store.labels.give(Batch.start(LabelSource.STOP_WORD, "list"), {numbers["sure"]: Label.HARMFUL})
     store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {numbers["unsure"]: Label.HARMFUL})
-    assert ids(store.queue.next(9)) == ["low", "likely", "ok"]
+    assert ids(store.queue.next(9)) == ["low", "likely", "sure", "ok"]
+    assert store.queue.waiting() == {"review": 1, "harmful": 2}
     assert ids(store.queue.labelled(9)) == ["unsure", "sure"]
     assert ids(store.queue.flagged(9)) == ["likely", "sure"]
     assert ids(store.queue.search(distinct_text(1)[1:], 9)) == ["sure"]
     assert store.queue.search("%", 9) == []
-    store.labels.withdraw(sorted(store.labels.standing(author="mod"))[-1:])
+    store.labels.withdraw(sorted(store.labels.standing(labeller="mod"))[-1:])
     assert ids(store.queue.next(1)) == ["unsure"]
 
 
@@ -56,11 +55,3 @@ def test_random_samples_are_mixed_in(store):
         store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {post.number: Label.HARMLESS})
         shown.append(post.id)
     assert shown[4::5] == ["26", "25"]
-
-
-def test_an_edited_post_returns_and_an_unreadable_one_is_never_ok(store):
-    numbers = score(store, {"1": ("茶", 0.01)})
-    store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {numbers["1"]: Label.HARMLESS})
-    assert store.queue.next(1) == []
-    score(store, {"1": ("ばか", 0.0)}, errors={0: "too wordy"})
-    assert [(post.edited, post.verdict) for post in store.queue.next(1)] == [(True, "review")]

@@ -39,6 +39,7 @@ def stats(db: str | None) -> None:
         dictionary, state = store.dictionary, store.dictionary.state()
         posts = {label.value: number for label, number in dictionary.posts_by_label().items()}
         record = {"store": store.name, "clues": dictionary.size(), "posts": sum(posts.values()), **posts}
+        record |= dictionary.posts_by_category()
         record |= {"backlog": dictionary.backlog().size, "fingerprint": state.fingerprint if state else None}
     show_records([record])
 
@@ -48,7 +49,7 @@ def stats(db: str | None) -> None:
 @click.argument("other", metavar="[WORD]", required=False)
 @db_option
 def lookup(word: str, other: str | None, db: str | None) -> None:
-    """Show how many harmful and harmless posts hold a word, or a pair of words.
+    """Show how many posts of each label and category hold a word, or a pair of words.
 
     \b
     moderator dictionary lookup 猫 犬
@@ -63,8 +64,9 @@ def lookup(word: str, other: str | None, db: str | None) -> None:
             raise ModeratorError("this dictionary's recipe counts no single words: give two")
         if other is not None and not (settings.all_pairs or settings.pair_window):
             raise ModeratorError("this dictionary's recipe counts no pairs: give one word")
-        found = store.dictionary.lookup(clue_key([word] if other is None else [word, other], settings))
-    show_records([{label.value: number for label, number in found.items() if number or label != Label.UNSURE}])
+        key = clue_key([word] if other is None else [word, other], settings)
+        found, named = store.dictionary.lookup(key), store.dictionary.lookup_categories(key)
+    show_records([{label.value: number for label, number in found.items() if number or label != Label.UNSURE} | named])
 
 
 @command.command()

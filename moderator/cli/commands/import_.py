@@ -35,8 +35,8 @@ def command(
     """
     from dataclasses import asdict
 
+    from moderator.moderation.importing import import_files
     from moderator.store import Store
-    from moderator.store.importing import import_files
 
     with Store.open(db) as store, progress() as report:
         imported = import_files(
@@ -45,7 +45,7 @@ def command(
             options,
             site=site,
             label=Label(label) if label else None,
-            author=by,
+            labeller=by,
             allow_edits=allow_edits,
             on_failure=say,
             report=report,

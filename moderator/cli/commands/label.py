@@ -69,7 +69,7 @@ def command(
         if stop_words:
             _by_stop_words(store, site, dry_run)
         elif undo:
-            entries = store.labels.standing(author=by, site=site, since=since, batch=batch)
+            entries = store.labels.standing(labeller=by, site=site, since=since, batch=batch)
             if not dry_run:
                 store.labels.withdraw(entries)
             counts = {"would_withdraw" if dry_run else "withdrawn": len(entries), "posts": len(set(entries.values()))}
@@ -116,7 +116,7 @@ def _show_history(store: "Store", id: str | None, site: str | None) -> None:
 
     if id is None:
         show_records(
-            {"batch": batch.name, "source": batch.source, "author": batch.author, "time": local(time), "labels": size}
+            {"batch": batch.name, "source": batch.source, "author": batch.labeller, "time": local(time), "labels": size}
             for batch, time, size in store.labels.batches()
         )
         return

@@ -18,7 +18,7 @@ def command(by: str | None, db: str | None) -> None:
     """
     from moderator.api import Moderator
     from moderator.cli.sitting import Sitting
-    from moderator.moderation.stored import score_stored
+    from moderator.moderation.pipeline import Pipeline
     from moderator.store import Store
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
@@ -29,7 +29,7 @@ def command(by: str | None, db: str | None) -> None:
         moderator = Moderator.load()
         sitting = Sitting(store, moderator, by)
         with progress() as report:
-            score_stored(store, moderator, report=report)
+            Pipeline(store).score_stored(moderator.judge, report=report)
         try:
             sitting.run()
         finally:

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from moderator.moderation.batch import Tally
     from moderator.moderation.file_scoring import ScoringRun
 
-_ANY = {"model", "db"}
+_ANY = {"model", "db", "policy"}
 _WORKING = _ANY | {"jobs", "scheduler"}
-_WRITING = _WORKING | {"output", "force", "explain", "policy", "all_categories"}
+_WRITING = _WORKING | {"output", "force", "explain", "all_categories"}
 _TABLE = {"source", "table", "id_column", "text_column", "html", "encoding"}
 _FILES = {"files", "id_column", "text_column", "label_column", "html", "encoding", "format", "delimiter", "no_header"}
 # The options of each way to run. Another would have no effect, so it is refused.
@@ -109,14 +109,14 @@ def command(
             encoding=options.encoding,
         )
     if stored:
-        total = _score_stored(db, site, model, everything)
+        total = _score_stored(db, site, model, everything, policy)
     elif into is not None or site is not None:
         from moderator.forums.table_verdicts import score_table
         from moderator.store import Store
 
         forum = forum or _configured_table(site)
         with Store.open(db) as store, progress() as show:
-            summary = score_table(store, forum, site is not None, everything, model, jobs, scheduler, show)
+            summary = score_table(store, forum, site is not None, everything, model, jobs, scheduler, show, policy)
         total = summary.tally
         show_records([{"site": forum.name, **_counts(total), "queued": summary.queued}])
     else:
@@ -150,17 +150,21 @@ def _configured_table(name: str | None) -> "TableSite":
     return site
 
 
-def _score_stored(db: str | None, site: str | None, model: Path | None, everything: bool) -> "Tally":
+def _score_stored(
+    db: str | None, site: str | None, model: Path | None, everything: bool, policy: str | None
+) -> "Tally":
     from moderator.api import Moderator
     from moderator.errors import ModeratorError
     from moderator.moderation.batch import Tally
-    from moderator.moderation.stored import score_stored
+    from moderator.moderation.pipeline import Pipeline
     from moderator.store import Store
 
     with Store.open(db) as store, progress() as show:
         if not (store.posts.recent(1) if site is None else store.posts.has_site(site)):
             raise ModeratorError(f"{store.name} has no posts{'' if site is None else f' of site {site!r}'}")
-        counts = score_stored(store, Moderator.load(model), site=site, everything=everything, report=show)
+        counts = Pipeline(store).score_stored(
+            Moderator.load(model).judge, site=site, everything=everything, policy=policy, report=show
+        )
     total = Tally(counts["ok"], counts["review"], counts["harmful"], counts["error"])
     show_records([_counts(total)])
     return total

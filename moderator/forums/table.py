@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from moderator.errors import ModeratorError
 from moderator.store import connect
-from moderator.store.database import Database, Row
+from moderator.store.database import Database, Row, literal, quoted
 from moderator.store.sqlite import SQLite
 
 Key = int | str | bytes
@@ -22,11 +22,10 @@ class Column(NamedTuple):
     charset: str = ""  # MySQL's, for a column of characters
 
 
-def quoted(name: str) -> str:
-    """SQLite takes backquotes too, and never mistakes them for a string, as it can double quotes."""
+def checked_name(name: str) -> str:
     if not name or not name.replace("\u3000", " ").isprintable():
         raise ForumError(f"{name!r} cannot be the name of a table or column")
-    return "`" + name.replace("`", "``") + "`"
+    return name
 
 
 def columns_of(db: Database, table: str) -> dict[str, Column]:
@@ -43,7 +42,7 @@ def columns_of(db: Database, table: str) -> dict[str, Column]:
 
 class ForumTable:
     def __init__(self, url: str, table: str) -> None:
-        self._table = quoted(table)
+        self._table = quoted(checked_name(table))
         try:
             self._db = connect(url, read_only=True)
         except ModeratorError as error:
@@ -97,7 +96,8 @@ class ForumTable:
         """The key and the expressions `others`, in order of key. None leaves that end of the range open."""
         key = quoted(column)
         bounds = {sign: bound for sign, bound in ((">", after), ("<=", through)) if bound is not None}
-        conditions = [f"{key} {sign} {'?' if self._is_sqlite else _literal(bound)}" for sign, bound in bounds.items()]
+        # MySQL's connector would take a %s in a quoted name for a placeholder, so there we use none.
+        conditions = [f"{key} {sign} {'?' if self._is_sqlite else literal(bound)}" for sign, bound in bounds.items()]
         rows = self._query(
             f"SELECT {', '.join([key, *others])} FROM {self._table} WHERE {' AND '.join(conditions) or '1 = 1'}"
             f" ORDER BY {key} LIMIT {limit}",
@@ -112,10 +112,3 @@ class ForumTable:
             return self._db.query(sql, values)
         except ModeratorError as error:
             raise ForumError(str(error)) from None
-
-
-def _literal(key: Key) -> str:
-    """A key in MySQL's SQL. Its connector would take a `%s` in a quoted name for a placeholder, so we use none."""
-    if isinstance(key, str):
-        return f"_utf8mb4 X'{key.encode().hex()}'"
-    return str(key) if isinstance(key, int) else f"X'{key.hex()}'"

@@ -6,20 +6,20 @@ It is a chain of pages, each with a digest of the keys that it held, so a page t
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from moderator.errors import ModeratorError
+from moderator.forums.table import ForumError, Key, checked_name, columns_of
 from moderator.store import BusyError, Store
-from moderator.store.crawling import saved_position
-from moderator.store.database import Row, chunks
-from moderator.store.forum_table import ForumError, Key, columns_of, quoted
+from moderator.store.database import Row, quoted
 from moderator.store.records import encode
 from moderator.store.sqlite import SQLite
 
-FORMAT_VERSION = 1
-_COLUMNS = {
+FORMAT_VERSION = 2
+_FIRST_COLUMNS = {
     "verdict": "VARCHAR(7)",
     "score": "DOUBLE",
     "graham": "DOUBLE",
@@ -29,8 +29,23 @@ _COLUMNS = {
     "moderator_round": "INTEGER NOT NULL",
     "moderator_digest": "BIGINT NOT NULL",  # of the text that was scored
 }
+# Added to a table that lacks them, so each must allow NULL.
+_LATER_COLUMNS = {"decision": "VARCHAR(7)", "categories": "VARCHAR(255)", "policy": "TEXT"}
 _HEAD = "head"
-_IDS_A_LIST = 900
+
+
+class VerdictRow(NamedTuple):
+    id: int | str
+    model: str
+    moderator_digest: int
+    policy: str
+    verdict: str | None = None
+    decision: str | None = None
+    score: float | None = None
+    graham: float | None = None
+    robinson: float | None = None
+    categories: str | None = None  # with commas between, as MySQL's FIND_IN_SET takes them
+    error: str | None = None
 
 
 class Page(msgspec.Struct):
@@ -52,9 +67,12 @@ class Page(msgspec.Struct):
 
 
 class Head(msgspec.Struct):
+    """What a table of verdicts is of."""
+
     site: str
     origin: str  # the forum's table and its key
-    reading: str
+    reading: str  # all that decides which text a row gives
+    judge: str = ""  # the model, settings and policy
     round: int = 1  # a verdict of an earlier round is due again
     rows: int = 0  # in the table of verdicts
     version: int = FORMAT_VERSION
@@ -68,7 +86,7 @@ class VerdictTable:
                 f"cannot keep verdicts in {name!r}: the name must have 1 to 64 characters, with no ? or %,"
                 " and must not start with moderator_"
             )
-        self._store, self._db, self.name, self._table = store, store.db, name, quoted(name)
+        self._store, self._db, self.name, self._table = store, store.db, name, quoted(checked_name(name))
         self._integer_ids = integer_ids
         self._positions = f"verdicts:{name}"
 
@@ -83,13 +101,13 @@ class VerdictTable:
 
     def start(self, wanted: Head, named: bool, everything: bool) -> None:
         """Create the table, or make sure that it is this site's. A site `named` by the user may have moved."""
-        saved = saved_position(self._store, self._positions, _HEAD)
+        saved = self._store.positions.get(self._positions, _HEAD)
         if saved and saved["version"] > FORMAT_VERSION:
             raise ModeratorError(f"the table {self.name!r} was written by a newer release: upgrade moderator")
         head = msgspec.convert(saved, Head) if saved else None
         is_same = head is not None and head.site == wanted.site and (named or head.origin == wanted.origin)
         exists = self._db.has_table(self.name)
-        if exists and (head is None or list(columns_of(self._db, self.name)) != ["id", *_COLUMNS]):
+        if exists and (head is None or not {"id", *_FIRST_COLUMNS} <= columns_of(self._db, self.name).keys()):
             raise ForumError(f"{self._db.name} has a table {self.name!r} that moderator did not make: choose another")
         if exists and head and not is_same:
             raise ForumError(
@@ -100,53 +118,53 @@ class VerdictTable:
             raise ForumError(f"the store has other posts of a site {wanted.site!r}: name this one with --site")
         self._head = wanted
         if exists and head:
-            wanted.round = head.round + (everything or (head.origin, head.reading) != (wanted.origin, wanted.reading))
+            is_stale = (head.origin, head.reading, head.judge) != (wanted.origin, wanted.reading, wanted.judge)
+            wanted.round = head.round + (everything or is_stale)
             [(wanted.rows,)] = self._db.query(f"SELECT COUNT(*) FROM {self._table}")
         if wanted != head or not exists:  # a new round, or someone has deleted verdicts: no page can be passed over
             with self._db.transaction():
-                self._db.query("DELETE FROM moderator_positions WHERE site = ?", [encode(self._positions)])
-                self._store.posts.save(self._positions, positions={_HEAD: wanted})
+                self._store.positions.clear(self._positions)
+                self._store.positions.save(self._positions, {_HEAD: wanted})
         if not exists:
             self._create()
+        present = columns_of(self._db, self.name)
+        for column, kind in _LATER_COLUMNS.items():
+            if column not in present:
+                self._db.query(f"ALTER TABLE {self._table} ADD COLUMN {column} {kind}")
+        self._store.decisions.register(self.name, wanted.site, self._integer_ids)
 
     def _create(self) -> None:
         is_sqlite = isinstance(self._db, SQLite)
         integer, string = ("INTEGER", "TEXT") if is_sqlite else ("BIGINT", "VARBINARY(2048)")
-        columns = ", ".join(f"{name} {kind}" for name, kind in _COLUMNS.items())
+        columns = ", ".join(f"{name} {kind}" for name, kind in (_FIRST_COLUMNS | _LATER_COLUMNS).items())
         self._db.query(
             f"CREATE TABLE {self._table} (id {integer if self._integer_ids else string} PRIMARY KEY, {columns})"
             + ("" if is_sqlite else " ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4")
         )
 
     def page(self, after: Key | None) -> Page | None:
-        saved = saved_position(self._store, self._positions, _page_name(after))
+        saved = self._store.positions.get(self._positions, _page_name(after))
         return msgspec.convert(saved, Page) if saved else None
 
     def digests(self, ids: Sequence[int | str]) -> dict[str, tuple[bool, int]]:
         """For each id that has a verdict, whether that is of this round, and the digest of its text."""
-        rows = self._among("SELECT id, moderator_round, moderator_digest", ids)
+        rows = self._db.among(f"SELECT id, moderator_round, moderator_digest FROM {self._table} WHERE id IN (...)", ids)
         return {
             id_.decode() if isinstance(id_, bytes) else str(id_): (round_ == self._head.round, digest)
             for id_, round_, digest in rows
         }
 
-    def save(self, verdicts: Sequence[Row], replaced: Sequence[int | str], pages: Mapping[Key | None, Page]) -> None:
-        """Each row is id, verdict, score, graham, robinson, error, model and digest. `replaced` are held already."""
+    def save(
+        self, verdicts: Sequence[VerdictRow], replaced: Sequence[int | str], pages: Mapping[Key | None, Page]
+    ) -> None:
+        """`replaced` are the ids of those that have a row already."""
         with self._db.transaction():
-            self._among("DELETE", replaced)
-            rows = [(*row[:-1], self._head.round, row[-1]) for row in verdicts]
-            self._db.insert(self._table, ", ".join(["id", *_COLUMNS]), rows)
+            self._db.among(f"DELETE FROM {self._table} WHERE id IN (...)", replaced)
+            rows: list[Row] = [(*row, self._head.round) for row in verdicts]
+            self._db.insert(self._table, ", ".join([*VerdictRow._fields, "moderator_round"]), rows)
             self._head.rows += len(verdicts) - len(replaced)
             positions = {_page_name(after): page for after, page in pages.items()}
-            self._store.posts.save(self._positions, positions={**positions, _HEAD: self._head})
-
-    def _among(self, verb: str, ids: Sequence[int | str]) -> list[Row]:
-        rows = []
-        for chunk in chunks(ids, _IDS_A_LIST):
-            places = ",".join("?" * len(chunk))
-            values = chunk if self._integer_ids else list(map(str, chunk))
-            rows += self._db.query(f"{verb} FROM {self._table} WHERE id IN ({places})", values)
-        return rows
+            self._store.positions.save(self._positions, {**positions, _HEAD: self._head})
 
 
 def _page_name(after: Key | None) -> str:

@@ -9,6 +9,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,23 +20,24 @@ from moderator.errors import ModeratorError
 from moderator.files import ReadOptions, Rows, read_rows
 from moderator.files.columns import parse_label
 from moderator.files.rows import Record
-from moderator.post import Label, LabelSource
-from moderator.store import Batch, Post, Store
-from moderator.store.exporting import FORMAT_KEY, FORMAT_VERSION, ExportedEntry, ExportedPost
-from moderator.store.records import encode, encode_name
+from moderator.moderation.pipeline import Pipeline
+from moderator.post import Label, LabelSource, Post
+from moderator.store import Annotation, Batch, Store
+from moderator.store.exporting import FORMAT_KEY, FORMAT_VERSION, ExportedPost, merge_exported
+from moderator.store.records import encode, encode_categories, encode_name, storage_fault
 
-_SECONDS_PER_TRANSACTION = 0.5
+_SECONDS_PER_TRANSACTION = 0.5  # the longest that a moderator's label should have to wait
 
 
-class _Parcel(msgspec.Struct):
-    """Some posts of one file and site."""
+class _Chunk(msgspec.Struct):
+    """Some posts of one file and site. The dictionaries are by id."""
 
     site: str
     file: str
-    posts: list[Post] = []
+    posts: dict[str, Post] = {}
+    labels: dict[str, Annotation] = {}
     # Only an export has these.
-    histories: dict[str, list[ExportedEntry]] = {}
-    deleted: list[str] = []
+    lines: dict[str, ExportedPost] = {}
     forgotten: list[str] = []
     positions: dict[str, Any] = {}
 
@@ -63,18 +65,19 @@ def import_files(
     *,
     site: str | None = None,
     label: Label | None = None,
-    author: str | None = None,
+    labeller: str | None = None,
     allow_edits: bool = False,
     on_failure: Callable[[str], None] = lambda _: None,
     report: Callable[[str], None] = lambda _: None,
 ) -> Imported:
-    """`site` and `author` default to each file's name. Rows that cannot be imported go to `on_failure`."""
-    reader, imported, read = _Reader(store, site, label), Imported(), 0
+    """`site` and `labeller` default to each file's name. Rows that cannot be imported go to `on_failure`."""
+    pipeline = Pipeline(store)
+    reader, imported, read = _Reader(store, pipeline, site, label), Imported(), 0
     sizes: deque[int] = deque()
     with tempfile.TemporaryFile() as spool:
         for rows in read_rows(paths, options):
-            for parcel in reader.parcels(rows):
-                sizes.append(spool.write(msgspec.msgpack.encode(parcel)))
+            for chunk in reader.chunks(rows):
+                sizes.append(spool.write(msgspec.msgpack.encode(chunk)))
             for position in sorted(rows.errors):
                 on_failure(rows.errors[position])
             imported.failed += len(rows.errors)
@@ -91,10 +94,10 @@ def import_files(
             with store.db.transaction():
                 deadline = time.monotonic() + _SECONDS_PER_TRANSACTION
                 while sizes and time.monotonic() < deadline:
-                    parcel = msgspec.msgpack.decode(spool.read(sizes.popleft()), type=_Parcel)
-                    if parcel.file not in batches:
-                        batches[parcel.file] = Batch.start(LabelSource.IMPORT, author or _short_name(parcel.file))
-                    _save(store, parcel, batches[parcel.file], imported)
+                    chunk = msgspec.msgpack.decode(spool.read(sizes.popleft()), type=_Chunk)
+                    if chunk.file not in batches:
+                        batches[chunk.file] = Batch.start(LabelSource.IMPORT, labeller or _short_name(chunk.file))
+                    _save(store, pipeline, chunk, batches[chunk.file], imported)
     return imported
 
 
@@ -103,21 +106,22 @@ def _short_name(source: str) -> str:
     return Path(source).name.removesuffix(".gz").encode()[-255:].decode(errors="ignore")
 
 
-def _save(store: Store, parcel: _Parcel, batch: Batch, imported: Imported) -> None:
-    store.posts.add_forgotten(parcel.forgotten)
-    held = store.posts.texts(parcel.site, parcel.histories)
-    known = store.posts.positions(parcel.site) if parcel.positions else {}  # a crawl here may have gone further
-    positions = {name: value for name, value in parcel.positions.items() if name not in known}
-    saved = store.posts.save(parcel.site, parcel.posts, positions=positions, batch=batch, corrections=True)
+def _save(store: Store, pipeline: Pipeline, chunk: _Chunk, batch: Batch, imported: Imported) -> None:
+    store.posts.add_forgotten(chunk.forgotten)
+    held = store.posts.texts(chunk.site, chunk.lines)
+    known = store.positions.all(chunk.site) if chunk.positions else {}  # a crawl here may have gone further
+    positions = {name: value for name, value in chunk.positions.items() if name not in known}
+    saved = store.posts.save(
+        chunk.site, chunk.posts, labels=chunk.labels, batch=batch, positions=positions, partial=True
+    )
     numbers = saved.numbers
-    histories = {numbers[id]: [e.entry() for e in old] for id, old in parcel.histories.items() if id in numbers}
-    restored = store.labels.restore(histories)
-    store.posts.mark_deleted([numbers[id] for id in parcel.deleted if id in numbers])
-    relabelled = [post for post in parcel.posts if post.id in held and numbers[post.id] in restored]
+    merged = merge_exported(store, chunk.site, {numbers[id]: line for id, line in chunk.lines.items() if id in numbers})
+    relabelled = {numbers[id] for id in held} & merged
+    pipeline.follow_labels(saved.changed | relabelled)
     imported.added += saved.added
     imported.edited += saved.edited
     imported.relabelled += saved.relabelled + len(relabelled)
-    imported.unchanged += saved.unchanged - sum(held[post.id] == post.text for post in relabelled)
+    imported.unchanged += saved.unchanged - len(relabelled - saved.changed)
     imported.forgotten += saved.forgotten
     if saved.labelled and batch.name not in imported.batches:
         imported.batches.append(batch.name)
@@ -126,8 +130,9 @@ def _save(store: Store, parcel: _Parcel, batch: Batch, imported: Imported) -> No
 class _Reader:
     """Turns rows into posts, and watches for ids that do not mean what the store takes them to mean."""
 
-    def __init__(self, store: Store, site: str | None, label: Label | None) -> None:
+    def __init__(self, store: Store, pipeline: Pipeline, site: str | None, label: Label | None) -> None:
         self._store, self._site, self._label = store, site, label
+        self._allowed = cache(pipeline.allowed)
         self._seen: dict[str, dict[str, _Seen]] = defaultdict(dict)  # by site and id
         self._is_held: dict[str, bool] = {}
         self._file = ""
@@ -137,32 +142,33 @@ class _Reader:
         self._edited: Counter[tuple[str, str]] = Counter()
         self._clashing: Counter[tuple[str, str]] = Counter()  # with another row of this import
 
-    def parcels(self, rows: Rows) -> Iterator[_Parcel]:
+    def chunks(self, rows: Rows) -> Iterator[_Chunk]:
         if rows.source != self._file:
             self._file, self._copies = rows.source, Counter()
         records = rows.records()
-        parcels: dict[str, _Parcel] = {}
+        chunks: dict[str, _Chunk] = {}
         if any(FORMAT_KEY in record for record in records):
-            self._read_export(rows, records, parcels)
+            self._read_export(rows, records, chunks)
         else:
-            self._read_plain(rows, records, self._parcel(parcels, _short_name(rows.source)))
-        for parcel in parcels.values():
-            self._compare_with_store(parcel)
-            yield parcel
+            self._read_plain(rows, records, self._chunk(chunks, _short_name(rows.source)))
+        for chunk in chunks.values():
+            self._compare_with_store(chunk)
+            yield chunk
 
-    def _parcel(self, parcels: dict[str, _Parcel], usual_site: str) -> _Parcel:
+    def _chunk(self, chunks: dict[str, _Chunk], usual_site: str) -> _Chunk:
         site = self._site or usual_site
-        if site not in parcels:
+        if site not in chunks:
             encode_name(site, "a site")
-            parcels[site] = _Parcel(site, self._file)
-        return parcels[site]
+            chunks[site] = _Chunk(site, self._file)
+        return chunks[site]
 
-    def _read_plain(self, rows: Rows, records: list[Record], parcel: _Parcel) -> None:
+    def _read_plain(self, rows: Rows, records: list[Record], chunk: _Chunk) -> None:
         labels = [self._label] * len(rows) if self._label else rows.labels(records)
-        for position, (id, text, label) in enumerate(zip(rows.ids, rows.texts, labels, strict=True)):
+        named = rows.categories(records)
+        for position, (id, post, label) in enumerate(zip(rows.ids, rows.posts, labels, strict=True)):
             if position not in rows.errors:
-                name = str(id) if rows.own_ids and id is not None and id != "" else self._id_from_text(text)
-                self._accept(Post(name, text, None, None, label), parcel, rows, position)
+                name = str(id) if rows.own_ids and id is not None and id != "" else self._id_from_text(post.text)
+                self._accept(name, post, label, named[position], chunk, rows, position)
 
     def _id_from_text(self, text: str) -> str:
         """Unlike a line number, this is the same wherever the post stands, and differs between files' posts."""
@@ -170,7 +176,7 @@ class _Reader:
         self._copies[digest] += 1
         return digest if self._copies[digest] == 1 else f"{digest}-{self._copies[digest]}"
 
-    def _read_export(self, rows: Rows, records: list[Record], parcels: dict[str, _Parcel]) -> None:
+    def _read_export(self, rows: Rows, records: list[Record], chunks: dict[str, _Chunk]) -> None:
         if self._label:
             raise ModeratorError(f"{rows.source} is an export, which has its own labels: leave out --label")
         for position, record in enumerate(records):
@@ -183,43 +189,50 @@ class _Reader:
                 for entry in row.history:
                     encode_name(entry.author, "an author")
                     encode_name(entry.batch, "a batch")
+                    encode_categories([*(entry.categories or ()), *(entry.allowed or ())])
+                for action in row.actions:
+                    encode_name(action.moderator or "-", "a moderator")
+                    encode_categories(action.categories)
+                encode_categories(row.categories or ())
             except (ValueError, ModeratorError) as error:
                 rows.fail(position, str(error))
                 continue
-            parcel = self._parcel(parcels, row.site)
-            parcel.forgotten += row.forgotten
-            parcel.positions |= row.positions
-            post = Post(row.id, row.text, row.link, row.time.timestamp() if row.time else None)
-            if row.label_was_changed():
-                post.label = row.label
-            if self._accept(post, parcel, rows, position):
-                parcel.histories[row.id] = row.history
-                if row.deleted:
-                    parcel.deleted.append(row.id)
+            chunk = self._chunk(chunks, row.site)
+            chunk.forgotten += row.forgotten
+            chunk.positions |= row.positions
+            label = row.label if row.label_was_changed() else None
+            if self._accept(row.id, row.post, label, row.categories or (), chunk, rows, position):
+                chunk.lines[row.id] = row
 
-    def _accept(self, post: Post, parcel: _Parcel, rows: Rows, position: int) -> bool:
-        fault, own = post.fault(), _Seen(hash(post.text), post.label)
-        if not fault and (earlier := self._seen[parcel.site].setdefault(post.id, own)) is not own:
+    def _accept(
+        self, id: str, post: Post, label: Label | None, named: tuple[str, ...], chunk: _Chunk, rows: Rows, position: int
+    ) -> bool:
+        fault, own = storage_fault(id, post), _Seen(hash(post.text), label)
+        if not fault and (earlier := self._seen[chunk.site].setdefault(id, own)) is not own:
             if earlier.digest != own.digest:
-                self._clashing[parcel.file, parcel.site] += 1
-                fault = f"the id {post.id[:80]!r} came earlier with another text"
-            elif earlier.label and post.label and earlier.label != post.label:
-                fault = f"the id {post.id[:80]!r} came earlier as {earlier.label}"
+                self._clashing[chunk.file, chunk.site] += 1
+                fault = f"the id {id[:80]!r} came earlier with another text"
+            elif earlier.label and label and earlier.label != label:
+                fault = f"the id {id[:80]!r} came earlier as {earlier.label}"
             else:
-                earlier.label = post.label = earlier.label or post.label
+                earlier.label = earlier.label or label
         if fault:
             rows.fail(position, fault)
             return False
-        parcel.posts.append(post)
+        chunk.posts[id] = post
+        if label:
+            # In scored results that someone has marked, a harmless row still has the model's categories.
+            named = () if label == Label.HARMLESS else named
+            chunk.labels[id] = Annotation(label, named, self._allowed(chunk.site, post.board))
         return True
 
-    def _compare_with_store(self, parcel: _Parcel) -> None:
-        if parcel.site not in self._is_held:
-            self._is_held[parcel.site] = self._store.posts.has_site(parcel.site)
-        if self._is_held[parcel.site]:
-            held = self._store.posts.texts(parcel.site, (post.id for post in parcel.posts))
-            self._known[parcel.file, parcel.site] += len(held)
-            self._edited[parcel.file, parcel.site] += sum(held.get(p.id, p.text) != p.text for p in parcel.posts)
+    def _compare_with_store(self, chunk: _Chunk) -> None:
+        if chunk.site not in self._is_held:
+            self._is_held[chunk.site] = self._store.posts.has_site(chunk.site)
+        if self._is_held[chunk.site]:
+            held = self._store.posts.texts(chunk.site, chunk.posts)
+            self._known[chunk.file, chunk.site] += len(held)
+            self._edited[chunk.file, chunk.site] += sum(text != chunk.posts[id].text for id, text in held.items())
 
     def refuse_reused_ids(self, allow_edits: bool) -> None:
         for (file, site), clashing in self._clashing.items():
@@ -238,4 +251,5 @@ class _Reader:
 
 
 def _are_many(differing: int, total: int) -> bool:
+    """Whether so many ids come with other text that they are more likely other posts than edits. A guess."""
     return (differing >= 2 and differing > total / 2) or (differing >= 20 and differing > total / 5)

@@ -1,0 +1,328 @@
+"""The one way by which verdicts and people's decisions reach the store.
+
+Each call is one transaction, which also saves what follows from it: the action on the forum, the alerts, and the
+`decision` in tables of verdicts. Nothing is sent from here, so a kill at any moment loses nothing.
+"""
+
+import unicodedata
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from moderator.categories import URGENT
+from moderator.config import Config
+from moderator.moderation.acting import Actor, Step, by_ruling, has_ruling, overruling, still_holds
+from moderator.moderation.settings import ModerationSettings
+from moderator.policy import allowed_categories
+from moderator.post import Label, Post
+from moderator.store import Annotation, Batch, Store, StoredPost
+from moderator.store.actions import Action, Cause, LoggedAction
+from moderator.store.alerts import Alert, AlertKind
+from moderator.store.database import chunks
+from moderator.store.records import DRAWN, NOT_QUEUED, REQUESTED, now, storage_fault
+from moderator.store.verdicts import PostVerdict, post_verdicts
+from moderator.verdicts import OK, VERDICTS, Verdicts
+
+if TYPE_CHECKING:
+    from moderator.judge import Judge
+
+SAMPLED_SHARE = 0.01  # 200 posts a day to look at, on a forum of 20,000
+# A new model or new settings act only on posts as recent as this, so that they never sweep through an archive.
+_RECENT_SECONDS = 86400
+_NEW_TERM_SECONDS = 7 * 86400  # how long an added term counts as just added. A guess
+_POSTS_PER_TRANSACTION = 2000  # so that other writers wait well under a second
+_ADDED_TERMS = "settings:", "added terms"  # where, among the positions, each term's first use is kept
+
+
+def is_sampled(site: str, id: str) -> bool:
+    """Whether a post is drawn for the random sample. The answer is the same in every run."""
+    return zlib.crc32(f"{id}\0{site}".encode(errors="replace")) < SAMPLED_SHARE * 2**32
+
+
+class Recorded(NamedTuple):
+    numbers: dict[str, int]  # by id, of the posts that the store now holds
+    added: int  # how many of them are new to it
+    concealed: dict[str, Action]  # by id: HIDE or HOLD, for the posts that are to be out of sight on the forum
+    refused: dict[str, str]  # by id, why the store cannot hold a post
+
+
+class Pipeline:
+    def __init__(self, store: Store, settings: ModerationSettings | None = None) -> None:
+        """The settings are by default those now in config.toml."""
+        self._store = store
+        self.settings = settings or ModerationSettings.of(Config.load())
+
+    def record(
+        self,
+        site: str,
+        posts: Mapping[str, Post],
+        verdicts: Verdicts,
+        *,
+        queue: bool = False,
+        policy: str | Sequence[str | None] | None = None,
+        seen_before: Mapping[str, bool] | None = None,
+        unread: Collection[str] = (),
+        already_done: bool = False,
+    ) -> Recorded:
+        """Take in a forum's posts, by id, with their verdicts in the same order.
+
+        All are counted; kept are the flagged ones, the random sample, and those stored before. With `queue`, all are
+        kept and offered for review. `policy` is the one that was named for all the posts, or for each, if any was.
+        `seen_before` has the ids that were scored earlier, kept or not, each with whether it has been edited since.
+        The ids in `unread` have no text, and are left out.
+        `already_done` says that the caller itself passes `concealed` on to the forum, so nothing is to be sent.
+        """
+        store, seen_before = self._store, seen_before or {}
+        given = dict(zip(posts, self._post_verdicts(list(posts.values()), verdicts), strict=True))
+        named = dict(
+            zip(posts, [policy] * len(posts) if policy is None or isinstance(policy, str) else policy, strict=True)
+        )
+        refused = {id: fault for id, post in posts.items() if (fault := storage_fault(id, post))}
+        refused |= dict.fromkeys(unread, "it could not be read")
+        with store.db.transaction():
+            stored = store.posts.texts(site, posts)
+            kept = {
+                id: post
+                for id, post in posts.items()
+                if id not in refused and (queue or given[id].verdict != OK or id in stored or is_sampled(site, id))
+            }
+            saved = store.posts.save(site, kept)
+            numbers = saved.numbers
+            store.verdicts.count_traffic(
+                (site, post.board, given[id])
+                for id, post in posts.items()
+                if id not in kept and id not in seen_before and id not in refused
+            )
+            if queue:
+                store.verdicts.mark_queued(numbers.values(), REQUESTED)
+            before = store.posts.get_many(numbers.values())
+            self._name_policies({post: named[id] for id, post in numbers.items()}, before)
+            last = self._save(
+                verdicts,
+                [(before[number], given[id]) for id, number in numbers.items()],
+                {numbers[id]: edited for id, edited in seen_before.items() if id in numbers},
+                already_done,
+            )
+        concealed = {action.id: action.action for action in last.values() if action.live and action.action.conceals}
+        return Recorded(numbers, saved.added, concealed, refused)
+
+    def score_stored(
+        self,
+        judge: "Judge",
+        *,
+        site: str | None = None,
+        everything: bool = False,
+        policy: str | None = None,
+        report: Callable[[str], None] = lambda _: None,
+    ) -> Counter[str]:
+        """Score the posts that have no verdict from this model and these settings, or `everything`.
+
+        A `policy` is applied to them all, and stays theirs. Returns the number by verdict, or `error`.
+        """
+        store, totals = self._store, Counter[str]()
+        stale_for = None if everything or policy is not None else (judge.model_id, judge.settings_id)
+        for page in store.posts.pages(site, stale_for):
+            names = {post.number: policy or self._policy_name(post, judge) for post in page}
+            posts = [post.post for post in page]
+            verdicts = judge.decide(posts, policy=list(names.values()))
+            earlier = store.edits.unscored([post.number for post in page if post.revised])
+            earlier_verdicts = (
+                post_verdicts(
+                    judge.decide([wording for _, _, wording in earlier], policy=[names[post] for _, post, _ in earlier])
+                )
+                if earlier
+                else []
+            )
+            given = self._post_verdicts(posts, verdicts)
+            with store.db.transaction():
+                store.edits.save_verdicts(
+                    {
+                        row[0]: (v.verdict, v.encoded_categories)
+                        for row, v in zip(earlier, earlier_verdicts, strict=True)
+                    }
+                )
+                present = store.posts.get_many(names)
+                if policy is not None:
+                    self._name_policies(dict.fromkeys(present, policy), present)
+                # A post that was edited or removed meanwhile is passed over.
+                unchanged = [
+                    (present[post.number], verdict)
+                    for post, verdict in zip(page, given, strict=True)
+                    if post.number in present and present[post.number].post == post.post
+                ]
+                self._save(verdicts, unchanged, {})
+            totals.update("error" if n in verdicts.errors else VERDICTS[v.verdict] for n, v in enumerate(given))
+            report(f"Scored {totals.total():,} stored posts")
+        return totals
+
+    def label(
+        self, batch: Batch, labels: Mapping[int, Label | Annotation | None], *, already_done: bool = False
+    ) -> dict[int, int]:
+        """Give a person's labels, by post number, and hide or restore the posts. Returns each new entry by post.
+
+        `already_done` says that the labels tell of what was done on the forum itself, so nothing is to be sent.
+        """
+        store = self._store
+        with store.db.transaction():
+            posts, last = store.posts.get_many(labels), store.actions.latest(labels)
+            given = {
+                number: Annotation.of(labels[number])._replace(allowed=self.allowed(p.site, p.board, p.named_policy))
+                for number, p in posts.items()
+            }
+            # After a restore, the same label as before is a new decision.
+            undone = {number for number, post in posts.items() if still_holds(last.get(number), Cause.UNDO, post)}
+            entries = store.labels.give(batch, given, even_if_same=undone)
+            self.follow_labels(posts, already_done)
+        return entries
+
+    def withdraw(self, entries: Iterable[int]) -> set[int]:
+        """Withdraw labels, and what they did on the forum. Returns their posts."""
+        touched: set[int] = set()
+        for some in chunks(list(entries), _POSTS_PER_TRANSACTION):
+            with self._store.db.transaction():
+                posts = self._store.labels.withdraw(some)
+                self.follow_labels(posts)
+            touched |= posts
+        return touched
+
+    def restore(self, numbers: Iterable[int], moderator: str) -> list[LoggedAction]:
+        """Bring back those of the posts that are hidden or held. The model leaves them alone until they are edited."""
+        store, restored = self._store, []
+        for some in chunks(list(numbers), _POSTS_PER_TRANSACTION):
+            with store.db.transaction():
+                actor, last = Actor(store, self.settings), store.actions.latest(some)
+                posts = store.posts.get_many(last)
+                for post in posts.values():
+                    actor.take(post, last[post.number], Step(Action.RESTORE, Cause.UNDO, "restored", (), moderator))
+                self._finish(actor, posts.values(), last)
+            restored += actor.actions
+        return restored
+
+    def hidden_between(self, since: float | None, until: float | None, site: str | None = None) -> list[int]:
+        """The posts that were hidden or held automatically in that span and still are, less any confirmed harmful."""
+        logged = self._store.actions.log(site=site, since=since, until=until)
+        automatic = {a.number: a.post for a in logged if a.action.conceals and a.cause in (Cause.MODEL, Cause.BREAKER)}
+        standing = [
+            a.post for a in self._store.actions.latest(set(automatic.values())).values() if a.number in automatic
+        ]
+        return sorted(number for number, post in self._store.posts.get_many(standing).items() if not has_ruling(post))
+
+    def allowed(self, site: str, board: str | None, named_policy: str | None = None) -> tuple[str, ...]:
+        """The categories that a post's policy allows, of which its label says nothing."""
+        scoring = self.settings.scoring
+        return allowed_categories(scoring, scoring.policy_name(site, board, named_policy))
+
+    def follow_labels(self, numbers: Collection[int], already_done: bool = False) -> None:
+        """Act on posts whose labels have just changed, inside that transaction."""
+        actor, last = Actor(self._store, self.settings, already_done), self._store.actions.latest(numbers)
+        posts = self._store.posts.get_many(numbers).values()
+        for post in posts:
+            action = last.get(post.number)
+            if still_holds(action, Cause.UNDO, post):
+                continue
+            if has_ruling(post):
+                if step := by_ruling(post):
+                    actor.take(post, action, step)
+            elif action and action.cause == Cause.LABEL:  # that label no longer counts
+                actor.follow_verdict(post, action)
+        self._finish(actor, posts, last)
+
+    def _save(
+        self,
+        verdicts: Verdicts,
+        scored: list[tuple[StoredPost, PostVerdict]],
+        seen_before: Mapping[int, bool],
+        already_done: bool = False,
+    ) -> dict[int, LoggedAction]:
+        """Give stored posts their verdicts, inside the transaction that read them. Returns their last actions."""
+        store = self._store
+        first = {p.number for p, _ in scored if p.verdict is None and not p.revised and p.number not in seen_before}
+        store.verdicts.count_traffic((post.site, post.board, given) for post, given in scored if post.number in first)
+        # What a person labelled or the forum queued was chosen, not met by chance.
+        drawn = {
+            post.number
+            for post, _ in scored
+            if post.number in first and post.queued == NOT_QUEUED and not post.judged and is_sampled(post.site, post.id)
+        }
+        store.verdicts.mark_queued(drawn, DRAWN)
+        scored = [(post._replace(queued=DRAWN) if post.number in drawn else post, given) for post, given in scored]
+        store.verdicts.save(verdicts.model_id, verdicts.settings_id, scored)
+
+        actor, last = Actor(store, self.settings, already_done), store.actions.latest(p.number for p, _ in scored)
+        alerts, followed = [], []
+        for before, given in scored:
+            action = last.get(before.number)
+            if given.verdict == OK and action is None and not before.judged:
+                continue
+            post = before._replace(verdict=VERDICTS[given.verdict], score=given.score, categories=given.categories)
+            followed.append(post)
+            if overruling(post, action) and not still_holds(action, Cause.BREAKER, post):
+                continue
+            # A post from an export has no verdict, but may have been acted on already.
+            is_acted_on = action is not None and action.time >= (post.revised or 0)
+            is_new_wording = before.verdict is None and not is_acted_on and seen_before.get(post.number, True)
+            # A post that is only now flagged, and so stored, has to show its age by its own time.
+            written = post.revised or post.time or (None if before.verdict is None else post.arrived) or 0
+            if is_new_wording or (post.verdict != before.verdict and now() - written < _RECENT_SECONDS):
+                actor.follow_verdict(post, action)
+                if urgent := [name for name in post.categories if name in URGENT and name not in before.categories]:
+                    subject = urgent[0] if post.flood is None else f"flood {post.flood}"
+                    alerts.append(Alert(AlertKind.URGENT, ", ".join(urgent), post.site, subject, post.number))
+        self._finish(actor, followed, last)
+        self.alert(alerts)
+        return last
+
+    def _finish(self, actor: Actor, posts: Iterable[StoredPost], last: dict[int, LoggedAction]) -> None:
+        """Save what `actor` has decided, and bring `last` up to date."""
+        self._store.actions.add(actor.actions)
+        last |= {action.post: action for action in actor.actions}
+        self._store.decisions.save({(post.site, post.id): overruling(post, last.get(post.number)) for post in posts})
+        for site, breaker in actor.breakers.items():
+            if breaker.tripped and self.settings.actions_of(site).enabled:
+                message = "Too many of the last hour's posts are harmful, so they go to review instead of being hidden."
+                self.alert([Alert(AlertKind.BREAKER, message, site)], quiet_seconds=3600)
+
+    def alert(self, alerts: Sequence[Alert], quiet_seconds: float = 0) -> None:
+        """Save alerts to be sent, if there is anywhere to send them.
+
+        For a state that lasts: leave out an alert if its group has had one in the last `quiet_seconds`.
+        """
+        if self.settings.alerts.urls:
+            since = now() - quiet_seconds
+            self._store.alerts.add(
+                [a for a in alerts if not (quiet_seconds and self._store.alerts.recent(a, since)[0])]
+            )
+
+    @staticmethod
+    def _policy_name(post: StoredPost, judge: "Judge") -> str:
+        return judge.settings.policy_name(post.site, post.board, post.named_policy)
+
+    def _name_policies(self, names: Mapping[int, str | None], posts: Mapping[int, StoredPost]) -> None:
+        changed = {number: name for number, name in names.items() if name != posts[number].named_policy}
+        for name in set(changed.values()):
+            self._store.verdicts.name_policy([number for number in changed if changed[number] == name], name)
+
+    def _post_verdicts(self, posts: Sequence[Post], verdicts: Verdicts) -> list[PostVerdict]:
+        given = post_verdicts(verdicts)
+        new, old = self._added_terms() if verdicts.added_terms else ([], [])
+        for position in verdicts.added_terms if new else ():
+            post = posts[position]
+            wording = _folded(f"{post.title}\n{post.name}\n{post.text}")
+            # A term in disguise cannot be told here, and is taken for a new one.
+            if any(term in wording for term in new) or not any(term in wording for term in old):
+                given[position] = given[position]._replace(holds_new_term=True)
+        return given
+
+    def _added_terms(self) -> tuple[list[str], list[str]]:
+        """The terms that the operator has just added, and the older ones."""
+        known = self._store.positions.get(*_ADDED_TERMS) or {}
+        terms = [_folded(entry.term) for entry in self.settings.scoring.stop_words.added]
+        if (first_used := {term: known.get(term, now()) for term in terms}) != known:
+            self._store.positions.save(_ADDED_TERMS[0], {_ADDED_TERMS[1]: first_used})
+        new = [term for term in terms if now() - first_used[term] < _NEW_TERM_SECONDS]
+        return new, [term for term in terms if term not in new]
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
