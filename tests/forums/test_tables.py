@@ -11,10 +11,10 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from moderator.judge.model import Thresholds
-from moderator.judge.model_file import save_model
 
 from moderator import Moderator
+from moderator.classifier.model import Thresholds
+from moderator.classifier.model_file import save_model
 from moderator.errors import ModeratorError
 from moderator.forums import table_rows, table_verdicts
 from moderator.forums.table_rows import TableSite
