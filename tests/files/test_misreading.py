@@ -1,6 +1,7 @@
 """Files in which a post could be lost or misread in silence."""
 
 import json
+from contextlib import suppress
 
 import pytest
 import xlsxwriter
@@ -155,3 +156,17 @@ def test_our_own_output_is_read_back_as_it_was(read, tmp_path, kind):
         )
     assert read(f"p.{kind}", None) == posts
     assert read("theirs.csv", table([("'@a", "'=1")])) == [("'@a", "'=1")]
+
+
+@given(
+    pieces=st.lists(st.sampled_from(["1", "茶", ",", "\t", '"', "\\", "\n", "\r\n", "合計", "{", "}", '"text":', "["])),
+    name=st.sampled_from(["p.csv", "p.tsv", "p.json", "p.dat", "p"]),
+)
+def test_any_rubbish_gives_posts_or_errors_wherever_it_is_cut(tmp_path_factory, pieces, name):
+    path = tmp_path_factory.mktemp("rubbish") / name
+    header = {"p.csv": "id,text\n", "p.tsv": "id\ttext\n"}.get(name, "")
+    path.write_bytes((header + "".join(pieces)).encode())
+    with suppress(ModeratorError), pytest.MonkeyPatch.context() as patch:
+        whole = outcomes(path)
+        patch.setattr(sources, "BLOCK_BYTES", 3)
+        assert not header or outcomes(path) == whole

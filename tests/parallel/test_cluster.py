@@ -107,6 +107,19 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(client, run, home
     assert not plugins(client)
 
 
+def test_policies_and_categories_reach_the_workers(client, run, home, tmp_path):
+    (home / "config.toml").write_text(
+        '[stop_words]\nadd = [{term = "抹茶", category = "spam"}]\n[policies.market]\nspam = "allow"\n'
+        '[[policy_rules]]\nboard = "market"\npolicy = "market"\n',
+        "utf-8",
+    )
+    (tmp_path / "p.csv").write_text("text,board\n抹茶,tea\n抹茶,market\n", "utf-8")
+    for options, flagged in ([], 1), (["--policy", "default", "--all-categories", "--explain"], 2):
+        there = run("score", tmp_path / "p.csv", *options, "--scheduler", client.scheduler.address).stdout
+        assert there == run("score", tmp_path / "p.csv", *options).stdout
+        assert there.count('"verdict":"review"') == flagged
+
+
 def test_the_model_of_a_killed_run_is_cleared_by_the_next(client, run, files):
     client.wait_for_workers(2)
     with scoring(files, "--scheduler", client.scheduler.address) as process:
