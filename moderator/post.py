@@ -39,6 +39,11 @@ class LabelSource(StrEnum):
         return self in (LabelSource.IMPORT, LabelSource.MODERATOR)
 
 
+def taught_text(text: str, title: str | None) -> str:
+    """What a label teaches. The writer's name is left out, or a member's every post would look like their worst."""
+    return f"{title}\n{text}" if title else text
+
+
 class Example(NamedTuple):
     """A labelled text, as training takes it."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from moderator.files.columns import GROUP
 from moderator.files.reading import read_rows
 from moderator.files.rows import ReadOptions
-from moderator.post import MAX_POST_BYTES, Example, Label, LabelSource
+from moderator.post import MAX_POST_BYTES, Example, Label, LabelSource, taught_text
 
 _AUTOMATIC = [source.value for source in LabelSource if not source.is_human]
 
@@ -32,7 +32,7 @@ def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: La
         categories, allowed = rows.categories(records), rows.categories(records if is_export else [], "allowed")
         group_column = next(iter(GROUP.candidates({name: 0 for record in records for name in record}, None)), "group")
         for position, (post, label, record) in enumerate(zip(rows.posts, labels, records, strict=True)):
-            text = f"{post.title}\n{post.text}" if post.title else post.text
+            text = taught_text(post.text, post.title)
             if len(text.encode()) > MAX_POST_BYTES:
                 rows.fail(position, f"the post is over the limit of {MAX_POST_BYTES // 1_000_000} MB")
             if position in rows.errors:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from moderator.clues.lexicon import Lexicon
 from moderator.clues.term_search import always_harmful_terms
 from moderator.config import Config
-from moderator.post import Label, LabelSource
+from moderator.post import Label, LabelSource, taught_text
 from moderator.store import Batch, Store, StoredPost
-from moderator.store.records import taught_text
 
 
 class Mark(NamedTuple):

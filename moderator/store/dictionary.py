@@ -20,7 +20,7 @@ from moderator.arrays import Int32s, Ints
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
-from moderator.post import Label
+from moderator.post import Label, taught_text
 from moderator.store import clue_table
 from moderator.store.database import Database, chunks
 from moderator.store.labels import JUDGED_TEXT, JUDGED_TITLE
@@ -33,7 +33,6 @@ from moderator.store.records import (
     CountedPost,
     decode_categories,
     decode_optional,
-    taught_text,
 )
 
 CountPosts = Callable[[Sequence[str], Sequence[Label], ClueSettings], Counts]

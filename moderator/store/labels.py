@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from moderator.post import Label, LabelSource
+from moderator.post import Label, LabelSource, taught_text
 from moderator.store.database import Database, Row, chunks
 from moderator.store.records import (
     HUMAN_SOURCES,
@@ -20,7 +20,6 @@ from moderator.store.records import (
     encode_categories,
     encode_name,
     now,
-    taught_text,
 )
 from moderator.store.schema import take_numbers
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moderator.errors import ModeratorError
-from moderator.post import Label, LabelSource, Post
+from moderator.post import Label, LabelSource, Post, taught_text
 from moderator.store.database import Database, Row
 from moderator.store.edits import Edits
 from moderator.store.labels import Labels
@@ -26,7 +26,6 @@ from moderator.store.records import (
     encode_optional,
     now,
     storage_fault,
-    taught_text,
 )
 from moderator.store.schema import take_numbers
 from moderator.verdicts import VERDICTS

@@ -82,11 +82,6 @@ def storage_fault(id: str, post: Post) -> str | None:
     return None
 
 
-def taught_text(text: str, title: str | None) -> str:
-    """What a label teaches. The writer's name is left out, or a member's every post would look like their worst."""
-    return f"{title}\n{text}" if title else text
-
-
 class StoredPost(NamedTuple):
     number: int  # the store's own key, never used twice
     site: str
