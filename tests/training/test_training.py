@@ -77,7 +77,9 @@ def test_random_labels_look_random_to_cross_fitting_even_with_copies(recipe):
     draw = random.Random(0)
     examples = [Example(e.text, draw.choice([Label.HARMFUL, Label.HARMLESS])) for e in corpus()] * 2
     harmful = np.array([e.label == Label.HARMFUL for e in examples])
-    assert average_precision(train(examples, recipe).robinson, harmful) < 0.62
+    trained = train(examples, recipe)
+    assert average_precision(trained.robinson, harmful) < 0.62
+    assert average_precision(trained.score, harmful) < 0.62  # only this one depends on the fitted weights
 
 
 def test_leaving_a_post_out_equals_counting_without_it_and_its_copies():
