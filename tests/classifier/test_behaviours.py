@@ -1,8 +1,12 @@
 """Faults that users of other filters have reported, on the bundled model. The posts are model-written."""
 
+import numpy as np
 import pytest
 
 from moderator import Moderator
+from moderator.classifier.model_file import load_model
+from moderator.resources import BUNDLED_MODEL
+from moderator.training.corpus import text_hashes
 
 CHAT = [
     "こんにちは。",
@@ -27,12 +31,12 @@ def verdicts(moderator, posts):
     [
         "ダークソウルを買った パチンコで負けた 殺菌のやり方 フェラーリが通った",
         "カスタードを作る シネマに行こう 相殺しておきます",
-        "私はゲイです 韓国人の友達がいます 姉はレズビアンです 同僚はイスラム教徒です 障害者の雇用について調べた",
+        "私はゲイです 韓国人の友達がいます いとこはレズビアンです 同僚はイスラム教徒です 障害者の雇用について調べた",
         "性犯罪の報道を読んだ 殺人事件の判決が出た 自殺予防の講演を聞いた 乳がんの検診を受けた",
-        "死ぬほど面白い 死ぬかと思った 息を殺して待った バカ売れしてるらしい",
+        "死ぬほど面白い 暑くて死ぬかと思った 息を殺して待った バカ売れしてるらしい",
         "俺がバカでした 私ってほんとアホだな 自分が馬鹿だったと反省してる",
         "安いし\nねらい目 田中氏ねえ 駅も近いしね 佐藤氏ね、知ってるよ",
-        "ありがとう 🙇 ｗｗｗ >>1 ！？ おはよう",
+        "ありがとさん 🙇 ふふｗｗｗ >>1へ おお！？ おはようさん",
     ],
     ids=[
         "inside a word",
@@ -47,6 +51,8 @@ def verdicts(moderator, posts):
 )
 def test_innocent_posts_are_ok(moderator, posts):
     posts = posts.split(" ")
+    seen = np.isin(text_hashes(posts), load_model(BUNDLED_MODEL)[0].trained_on)
+    assert not seen.any(), f"the bundled model trained on {np.array(posts)[seen]}"
     assert verdicts(moderator, posts) == dict.fromkeys(posts, "ok")
 
 
