@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from moderator.clues.finder import Finder
 from moderator.clues.lexicon import Lexicon
+from moderator.text.finder import Finder
 from moderator.text.normalise import normalised, tidy_spaces
 from moderator.text.passages import Passages
 

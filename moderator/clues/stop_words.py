@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.arrays import Ints, to_text
-from moderator.clues.finder import NONE_FOUND, Finder
 from moderator.clues.lexicon import STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
 from moderator.text.characters import CENSOR, END, GAP
+from moderator.text.finder import NONE_FOUND, Finder
 from moderator.text.normalise import normalise
 from moderator.text.passages import Passages
 from moderator.text.words import Words

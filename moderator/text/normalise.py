@@ -51,10 +51,18 @@ def _spelling(character: str) -> int:
 _spellings = CharacterTable(_spelling)
 
 
+def end_to_end(texts: Sequence[str]) -> str:
+    """The texts as one string, each followed by END."""
+    joined = "\0".join([*texts, ""])
+    if joined.count("\0") == len(texts):
+        return joined
+    # A NUL inside a post would be taken for END, so it is replaced by a control character that is dropped.
+    return "\0".join([*[text.replace("\0", "\1") for text in texts], ""])
+
+
 def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
     """One passage for each text. `keep_origin` records where each character came from, for explanations."""
-    # A NUL inside a post would be taken for END, so it is replaced by a control character that is dropped.
-    raw = to_codes("\0".join([*[text.replace("\0", "\1") for text in texts], ""]))
+    raw = to_codes(end_to_end(texts))
     codes, origin = _spellings(raw), None
     if keep_origin:
         lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1

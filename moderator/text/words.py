@@ -1,7 +1,9 @@
 """MeCab's words, as arrays."""
 
+import re
 import shlex
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -22,6 +24,9 @@ Form = Literal["surface", "lemma"]
 _FUNCTION_WORD_IDS = frozenset(map(str, range(9, 891)))  # 助動詞 and 助詞
 _SUFFIX_IDS = frozenset(map(str, range(5692, 5930)))  # 接尾辞
 _NAME_IDS = frozenset(map(str, range(4787, 4792)))  # 人名
+
+# A sentence-final particle, an imperative, or an auxiliary verb that can end a sentence.
+_FINISHED = re.compile("終助詞|命令形|助動詞-(?:デス|マス|タ)-|助動詞-.*(?:終止形|意志推量形)").search
 
 # A tagger reuses its buffer, so each thread has its own.
 _taggers = threading.local()
@@ -81,11 +86,44 @@ def split_words(passages: Passages, form: Form) -> Words:
 
 
 def _tagger(form: Form) -> Any:
-    if not hasattr(_taggers, form):
+    if form == "lemma":
+        return _formatting_tagger(r"%m\t%phl\t%f[7]\t", r"%m\t%phl\t%m\t", r"\a\t0\t\t")
+    return _formatting_tagger(r"%m\t%phl\t", r"%m\t%phl\t", r"\a\t0\t")
+
+
+def _formatting_tagger(known: str, unknown: str, end: str) -> Any:
+    """This thread's tagger that prints known words, unknown words and the text's end in these formats."""
+    if not hasattr(_taggers, known):
         folder = unidic_lite.DICDIR
-        known, unknown, end = r"%m\t%phl\t", r"%m\t%phl\t", r"\a\t0\t"
-        if form == "lemma":
-            known, unknown, end = rf"{known}%f[7]\t", rf"{unknown}%m\t", rf"{end}\t"
         arguments = ["-r", f"{folder}/mecabrc", "-d", folder, "-O", "", "-F", known, "-U", unknown, "-E", end]
-        setattr(_taggers, form, MeCab.Tagger(shlex.join(arguments)))
-    return getattr(_taggers, form)
+        setattr(_taggers, known, MeCab.Tagger(shlex.join(arguments)))
+    return getattr(_taggers, known)
+
+
+def dictionary_spans(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each word that is in MeCab's dictionary."""
+    return ((start, end) for start, end, features in _analysed(text) if features)
+
+
+def clause_ends(text: str) -> Iterator[int]:
+    """Where a new clause follows a finished one with no punctuation between them."""
+    finished = False
+    for start, _, features in _analysed(text):
+        if finished and not features.startswith(("助詞", "助動詞", "接尾辞", "補助記号", "形状詞-助動詞語幹")):
+            yield start
+        finished = bool(_FINISHED(features))
+
+
+def sounds_of(words: Iterable[str]) -> Iterator[str]:
+    """Each word in kana. A part that is not in MeCab's dictionary stays as it is."""
+    parse = _formatting_tagger("%f[17]", "%m", "").parse
+    return map(parse, words)
+
+
+def _analysed(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each word's start, end, and part of speech with inflection. The last is empty for an unknown word."""
+    fields = _formatting_tagger(r"%M\t%F-[0,1,4,5]\t", r"%M\t\t", "").parse(text).split("\t")
+    end = 0
+    for spaced, features in zip(fields[0:-1:2], fields[1::2], strict=True):
+        end += len(spaced)
+        yield end - len(spaced.lstrip(" \n")), end, features

@@ -1,10 +1,10 @@
 import pytest
 
 from moderator.arrays import to_codes
-from moderator.clues.finder import Finder
 from moderator.clues.lexicon import Lexicon, Topic
 from moderator.clues.term_search import AddedTerms, always_harmful_terms
 from moderator.config import StopWordSettings
+from moderator.text.finder import Finder
 
 LEXICON = Lexicon(
     topics=(

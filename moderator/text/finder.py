@@ -1,7 +1,7 @@
 """Finding any of many words in an array of code points."""
 
 from collections.abc import Collection
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 from ahocorasick_rs import BytesAhoCorasick
@@ -29,7 +29,7 @@ class Finder:
         matches = self._automaton.find_matches_as_indexes(_low_bits(codes), overlapping=True)
         if not matches:
             return NONE_FOUND
-        found = np.array(matches)
+        found = np.fromiter(chain.from_iterable(matches), np.int64, 3 * len(matches)).reshape(-1, 3)
         found = found[found[:, 1] & 1 == 0].T  # a match at an odd byte starts in the middle of a character
         found[1:] >>= 1
         if self._has_wide or codes.max() > 0xFFFF:

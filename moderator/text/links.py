@@ -1,0 +1,28 @@
+"""Links, e-mail addresses and handles. Their letters are not words."""
+
+import re
+from collections.abc import Iterator
+
+from crawler.markup import Edit
+
+_PATH = r"[!#-'*-;=?-Z_a-z~]*+"
+_TOP_LEVEL = "com|net|org|jp|info|biz|xyz|top|me|io|co|ly|tv|cc|gg|ee|be|cn|ru|site|online|shop|club|app|link|example"
+# For re.ASCII. No repeat gives back what it took, so time is linear.
+LINK_PATTERNS = {
+    "email": r"(?<![a-z0-9._+-])[a-z0-9._+-]++(?:@|\((?:あっと|アット|at)\))[a-z0-9-]++(?:\.[a-z0-9-]++)++",
+    "link": rf"(?:h?ttps?://|www\.(?=[a-z0-9])){_PATH}"
+    rf"|(?<![a-z0-9.-])(?:[a-z0-9-]++\.){{1,6}}(?:{_TOP_LEVEL})(?![a-z0-9])(?:/{_PATH})?",
+    "handle": r"(?<![a-z0-9])@[a-z0-9_]{2,}+(?:@[a-z0-9.-]++)?",
+}
+_ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in LINK_PATTERNS.items()), re.ASCII | re.I)
+# Each still matches its pattern, so a model that counts links as clues still finds one.
+_BLANKS = {"email": "_@0.jp", "link": "http://0", "handle": "@__"}
+
+
+def blank_links(text: str) -> Iterator[Edit]:
+    """Replaces each by one of its kind that spells nothing."""
+    return ((*link.span(), _BLANKS[str(link.lastgroup)]) for link in _ANY.finditer(text))
+
+
+def without_links(text: str) -> str:
+    return _ANY.sub(" ", text)
