@@ -1,6 +1,7 @@
 """Posts, their labels, verdicts and actions, and the dictionary, in SQLite, MariaDB or MySQL."""
 
 import os
+import re
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +37,9 @@ __all__ = [
     "connect",
 ]
 
+# Addresses as other programs write them: other://…, user:password@host, and host=…;password=…
+_NOT_A_PATH = re.compile(r"://|:.*@|\b(?:host|server|user|uid|dbname|password|passwd|pwd)\s*=", re.I | re.DOTALL)
+
 
 def connect(url: str, read_only: bool = False) -> Database:
     """Connect to `mysql://…`, `mariadb://…`, `sqlite:///PATH` or a plain path, leaving its tables as they are."""
@@ -45,7 +49,7 @@ def connect(url: str, read_only: bool = False) -> Database:
         return MySQL(url, read_only)
     path = url.removeprefix("sqlite:///")
     # A mistyped address must not become a file's name, password and all.
-    if path == url and ("://" in url or (":" in url and "@" in url)):
+    if path == url and _NOT_A_PATH.search(url):
         raise ModeratorError("a database address must be mysql://USER:PASSWORD@HOST/DATABASE, or an SQLite file's path")
     from moderator.store.sqlite import SQLite
 

@@ -29,17 +29,24 @@ _SESSION = (
     " innodb_lock_wait_timeout = 300, group_concat_max_len = 16000000",
 )
 _BYTES_PER_STATEMENT = 1_000_000  # and then one more row; a server may accept as little as 4 MB
+_NO_ANSWER = 2003, 2013, 3024  # the errors that a timeout gives
 _IDLE_SECONDS = 5  # a connection unused for this long is tested before use, which costs a round trip
-_LOCK_WAIT_SECONDS = 86400  # GET_LOCK cannot wait without end on MariaDB
+_CONNECT_SECONDS = 10
+# How long the server may stay silent, so that a stalled one cannot hold a job and its lock for ever.
+_FORUM_TIMEOUT_SECONDS = 120  # a forum's table is only read, a page at a time
+_STORE_TIMEOUT_SECONDS = 900  # a write may wait 300 s for its turn, and a dictionary update has long statements
 
 
-def _arguments(url: str) -> dict[str, Any]:
+def _arguments(url: str, read_only: bool) -> dict[str, Any]:
     address = _ADDRESS.fullmatch(url)
     if not address:
         raise ModeratorError("the database address must look like mysql://USER:PASSWORD@HOST:PORT/DATABASE")
     options: dict[str, Any] = dict(parse_qsl(address["options"] or ""))
-    if options.keys() - {"unix_socket", "ssl_ca"}:
-        raise ModeratorError("the database address can take only the options unix_socket and ssl_ca")
+    if options.keys() - {"unix_socket", "ssl_ca", "timeout"}:
+        raise ModeratorError("the database address can take only the options unix_socket, ssl_ca and timeout")
+    timeout = options.pop("timeout", str(_FORUM_TIMEOUT_SECONDS if read_only else _STORE_TIMEOUT_SECONDS))
+    if not re.fullmatch("[1-9][0-9]{0,5}", timeout):
+        raise ModeratorError("the timeout in the database address must be a whole number of seconds, from 1")
     if "ssl_ca" in options:
         options |= {"ssl_verify_cert": True, "ssl_verify_identity": True}
     return options | {
@@ -48,13 +55,16 @@ def _arguments(url: str) -> dict[str, Any]:
         "host": address["host"].strip("[]") or "localhost",
         "port": int(address["port"] or 3306),
         "database": unquote(address["database"]),
+        "connection_timeout": min(int(timeout), _CONNECT_SECONDS),
+        "read_timeout": int(timeout),
+        "write_timeout": int(timeout),
     }
 
 
 class MySQL(Database):
     def __init__(self, url: str, read_only: bool = False) -> None:
         super().__init__()
-        self._arguments = _arguments(url)
+        self._arguments = _arguments(url, read_only)
         self.name = "mysql://{user}@{host}:{port}/{database}".format_map(self._arguments)
         self._url, self._read_only = url, read_only
         self._second: MySQL | None = None
@@ -75,11 +85,14 @@ class MySQL(Database):
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
+        started = time.monotonic()
         try:
             yield
         except mysql.connector.Error as error:
-            self._used = 0.0
-            raise ModeratorError(f"{self.name}: {error.msg}") from None
+            self._used, seconds = 0.0, time.monotonic() - started
+            stalled = seconds >= self._arguments["connection_timeout"] and error.errno in _NO_ANSWER
+            cause = f"no answer in {seconds:.0f} s" if stalled else error.msg
+            raise ModeratorError(f"{self.name}: {cause}") from None
         self._used = time.monotonic()
 
     def _revive(self) -> None:
@@ -176,7 +189,10 @@ class MySQL(Database):
     def _hold(self, lock: str, wait: bool) -> Iterator[bool]:
         # Locks belong to the whole server, and their names are short.
         name = f"moderator-{lock}-{hashlib.sha256(self._arguments['database'].encode()).hexdigest()[:24]}"
-        held = self.query("SELECT GET_LOCK(?, ?)", [name, _LOCK_WAIT_SECONDS if wait else 0]) == [(1,)]
+        seconds = self._arguments["read_timeout"] / 2 if wait else 0  # a longer wait would look like a stall
+        while (answer := self.query("SELECT GET_LOCK(?, ?)", [name, seconds])) == [(0,)] and wait:
+            pass
+        held = answer == [(1,)]
         try:
             yield held
         finally:
