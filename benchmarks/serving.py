@@ -1,9 +1,10 @@
 """`moderator serve` under load on loopback. It needs wrk, which shares the machine's cores with the server.
 
-python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--stored 1000000]
+python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--stored 1000000] [--only PART]
 """
 
 import argparse
+import asyncio
 import itertools
 import json
 import statistics
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from tests.storing import Sample, save_samples
 CONNECTIONS = 16
 BATCH, LARGE_BATCH = 1000, 10_000
 MOST_SECONDS = 900
+CLIENTS = 100  # in each trial of overload
 _SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -76,6 +79,7 @@ def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -
         for name, route, bodies in (
             ("single posts", "/v1/score", singles),
             ("comments:analyze", "/v1alpha1/comments:analyze", write_bodies(home / "analyses", analyses)),
+            ("moderations", "/v1/moderations", write_bodies(home / "inputs", [{"input": text} for text in texts])),
         ):
             _, rate, p99 = load(site, route, bodies, seconds, CONNECTIONS)
             show(name, requests_a_second=round(rate), p99_ms=p99, met=rate >= 2000 and p99 < 25)
@@ -95,6 +99,58 @@ def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -
             memory.append(resident_megabytes(site))
         flat = answered >= requests and max(memory) < memory[0] * 1.03
         show("memory", requests=answered, first_mb=memory[0], last_mb=memory[-1], most_mb=max(memory), met=flat)
+
+
+def total_megabytes(site: Running) -> float:
+    """Of the server and its workers, mapped files included, counting once each page that they share."""
+    files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.workers())]
+    return sum(int(text.split("Pss:")[1].split()[0]) for text in files) / 1000
+
+
+async def one_client(port: int, length: int, body: bytes) -> str:
+    """Send a request that claims `length` bytes, or nothing if that is 0. Returns the reply's status, or `closed`."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    try:
+        if length:
+            writer.write(b"POST /v1/score HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % length)
+        for start in range(0, len(body), 100_000):
+            writer.write(body[start : start + 100_000])
+            await writer.drain()
+        return (await reader.readline())[9:12].decode() or "closed"
+    except ConnectionError:
+        return "closed"
+    finally:
+        writer.close()
+
+
+async def all_clients(port: int, length: int, body: bytes) -> Counter[str]:
+    return Counter(await asyncio.gather(*(one_client(port, length, body) for _ in range(CLIENTS))))
+
+
+def measure_overload(home: Path, texts: list[str]) -> None:
+    """Many clients at once, while another sends single posts."""
+    joined = "".join(texts).encode()
+    posts = [{"text": joined[start : start + 790].decode(errors="ignore")} for start in range(0, LARGE_BATCH * 50, 50)]
+    batch = json.dumps({"posts": posts}, ensure_ascii=False).encode()
+    trials = {
+        f"batches of {len(batch) / 1e6:.0f} MB": (len(batch), batch),
+        "uploads that stall at 9.9 MB": (10_000_000, b" " * 9_900_000),
+        "uploads that stall at 1 MB": (1_000_001, b" " * 1_000_000),
+        "silent connections": (0, b""),
+    }
+    for name, (length, body) in trials.items():
+        with running(home) as site, ThreadPoolExecutor(1) as pool:
+            started, memory, times = time.perf_counter(), [total_megabytes(site)], []
+            clients = pool.submit(asyncio.run, all_clients(site.http.base_url.port, length, body))
+            while not clients.done():
+                asked = time.perf_counter()
+                site.post("/v1/score", {"text": texts[len(times)]})  # fails the run unless it is answered
+                times.append((time.perf_counter() - asked) * 1000)
+                memory.append(total_megabytes(site))
+                time.sleep(0.05)
+            singles = {"single_median_ms": statistics.median(times), "single_most_ms": max(times)}
+            figures = {"seconds": time.perf_counter() - started, "idle_mb": memory[0], "most_mb": max(memory)}
+            show(f"{CLIENTS} {name}", **clients.result(), **figures, **singles, met=max(memory) < 600)
 
 
 def measure_review(home: Path, texts: list[str], stored: int) -> None:
@@ -131,11 +187,16 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10, help="of each load")
     parser.add_argument("--requests", type=int, default=1_000_000, help="over which memory is watched")
     parser.add_argument("--stored", type=int, default=1_000_000, help="posts behind the review page")
+    parser.add_argument("--only", choices=["scoring", "overload", "review"])
     arguments = parser.parse_args()
     texts = [row["text"] for row in data.load(arguments.data, "forum_train")]
     with tempfile.TemporaryDirectory() as name:
-        measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
-        measure_review(Path(name), texts, arguments.stored)
+        if arguments.only in (None, "scoring"):
+            measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
+        if arguments.only in (None, "overload"):
+            measure_overload(Path(name), texts)
+        if arguments.only in (None, "review"):
+            measure_review(Path(name), texts, arguments.stored)
 
 
 if __name__ == "__main__":

@@ -157,17 +157,25 @@ class Pipeline:
         return totals
 
     def label(
-        self, batch: Batch, labels: Mapping[int, Label | Annotation | None], *, already_done: bool = False
+        self,
+        batch: Batch,
+        labels: Mapping[int, Label | Annotation | None],
+        *,
+        policy: str | None = None,
+        already_done: bool = False,
     ) -> dict[int, int]:
         """Give a person's labels, by post number, and hide or restore the posts. Returns each new entry by post.
 
+        `policy` is the one that they were judged under, if not each post's own.
         `already_done` says that the labels tell of what was done on the forum itself, so nothing is to be sent.
         """
         store = self._store
         with store.db.transaction():
             posts, last = store.posts.get_many(labels), store.actions.latest(labels)
             given = {
-                number: Annotation.of(labels[number])._replace(allowed=self.allowed(p.site, p.board, p.named_policy))
+                number: Annotation.of(labels[number])._replace(
+                    allowed=self.allowed(p.site, p.board, policy or p.named_policy)
+                )
                 for number, p in posts.items()
             }
             # After a restore, the same label as before is a new decision.

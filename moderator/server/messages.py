@@ -1,31 +1,53 @@
 """The bodies of our API. The OpenAPI document is made from these types."""
 
-from typing import Any, Literal
+from datetime import datetime
+from typing import Annotated, Any, Literal
 
 import msgspec
 
+from moderator.post import Post
 from moderator.verdicts import Result
 
-MAX_BATCH = 10_000
 Id = str | int
 LabelName = Literal["harmful", "harmless", "unsure", "none"]
+_LATEST_TIME = 1e11  # the year 5138: anything later is in milliseconds
+Time = Annotated[float, msgspec.Meta(ge=0, le=_LATEST_TIME)] | Annotated[datetime, msgspec.Meta(tz=True)]
 
 
-class PostToScore(msgspec.Struct, gc=False):
-    text: str
-    id: Id | None = None
+class _Fields(msgspec.Struct, gc=False, kw_only=True):
+    """What every request can say of a post, other than its text and its author."""
+
+    title: str | None = None
+    name: str | None = None
+    board: Id | None = None
+    time: Time | None = None
     link: str | None = None
 
+    def as_post(self, text: str, author: Id | None) -> Post:
+        board = None if self.board is None else str(self.board)
+        time = self.time.timestamp() if isinstance(self.time, datetime) else self.time
+        return Post(text, self.title, self.name, None if author is None else str(author), board, time, self.link)
 
-class ScoreRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """Either `text`, with its `id` and `link` if any, or `posts`. `queue` stores them under `site`, for review."""
+
+class PostToScore(_Fields):
+    """`name` is the writer's name as shown, and `author` the forum's id for the writer."""
+
+    text: str
+    id: Id | None = None
+    author: Id | None = None
+
+
+class ScoreRequest(_Fields, forbid_unknown_fields=True):
+    """Either `text`, with the post's other fields if any, or `posts`. `queue` stores them under `site`, for review."""
 
     text: str | None = None
     id: Id | None = None
-    link: str | None = None
+    author: Id | None = None
     posts: list[PostToScore] | None = None
     explain: bool = False
-    queue: bool = False
+    all_categories: bool = False
+    policy: str | None = None
+    queue: bool | Literal["flagged"] = False
     site: str = "api"
 
 
@@ -40,25 +62,28 @@ class BatchResults(msgspec.Struct):
     results: list[PostResult]
 
 
-class PostLabel(msgspec.Struct, forbid_unknown_fields=True):
-    """`text` is needed for a post that is not stored yet."""
+class PostLabel(_Fields, forbid_unknown_fields=True):
+    """`text` is needed for a post that is not stored yet. `post_author` is the forum's id for its writer."""
 
     id: Id
     label: LabelName
+    categories: tuple[str, ...] = ()
     text: str | None = None
-    link: str | None = None
+    post_author: Id | None = None
 
 
-class LabelRequest(msgspec.Struct, forbid_unknown_fields=True):
-    """Either one post's `id` and `label`, or `labels`."""
+class LabelRequest(_Fields, forbid_unknown_fields=True):
+    """Either one post's `id` and `label`, or `labels`. `author` is the labeller."""
 
     id: Id | None = None
     label: LabelName | None = None
+    categories: tuple[str, ...] = ()
     text: str | None = None
-    link: str | None = None
+    post_author: Id | None = None
     labels: list[PostLabel] | None = None
+    policy: str | None = None
     site: str | None = None
-    author: str = "api"
+    author: str | None = None
 
 
 class Labelled(msgspec.Struct):
@@ -72,6 +97,7 @@ class Health(msgspec.Struct):
 
 class Failure(msgspec.Struct):
     error: str
+    code: str
 
 
 _TYPES = ScoreRequest, PostResult, BatchResults, LabelRequest, Labelled, Health, Failure

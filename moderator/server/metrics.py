@@ -1,16 +1,15 @@
 """What /metrics reports. No label takes its value from a request, so their number is bounded."""
 
-import collections
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, Info, generate_latest
 
-from moderator.server.steady import steady
+from moderator.server.last_good import loaded_moderator
 from moderator.verdicts import VERDICTS, Result
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
-_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10
+_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10  # in seconds
 
 _requests = Counter("moderator_requests", "Requests answered.", ["route", "status"])
 _seconds = Histogram("moderator_request_seconds", "Time taken to answer.", ["route"], buckets=_BUCKETS)
@@ -31,12 +30,13 @@ def count_request(route: str, status: int, seconds: float) -> None:
     times.observe(seconds)
 
 
-def count_results(results: Iterable[Result]) -> None:
-    for verdict, number in collections.Counter(result.get("verdict", "error") for result in results).items():
-        _by_verdict[verdict].inc(number)
+def count_results(results: Sequence[Result]) -> None:
+    verdicts = [result.get("verdict", "error") for result in results]
+    for verdict in set(verdicts):
+        _by_verdict[verdict].inc(verdicts.count(verdict))
 
 
 def exposition() -> bytes:
-    _model.info({"id": steady(None).model_id})
-    _stale.set(steady(None).fault is not None)
+    _model.info({"id": loaded_moderator(None).model_id})
+    _stale.set(loaded_moderator(None).fault is not None)
     return generate_latest()

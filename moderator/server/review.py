@@ -11,18 +11,25 @@ from xxhash import xxh3_64_hexdigest
 
 from moderator.nightly.registry import kept_models
 from moderator.nightly.runs import recent_runs
-from moderator.post import Label, LabelSource
+from moderator.post import Label, LabelSource, Post
+from moderator.server.access import Right, caller
+from moderator.server.http_api import HttpApi
+from moderator.server.last_good import loaded_moderator
+from moderator.server.refusal import Refusal
+from moderator.server.scoring import Options
 from moderator.server.services import services
-from moderator.server.steady import steady
-from moderator.server.storage import todays_batch
-from moderator.server.wire import Refusal, read, reply
+from moderator.server.storage import pipeline, todays_batch
+from moderator.server.wire import read, reply
 from moderator.store import Store, StoredPost
 from moderator.verdicts import Result
 
 router = APIRouter(prefix="/review", include_in_schema=False)
+API = HttpApi(router, Right.REVIEW)
 
-_AHEAD, _PAGE, _RUNS = 8, 20, 14
-_SECONDS_HELD = 120
+_AHEAD = 8  # posts sent before they are needed, so that the next appears at once
+_PAGE = 20
+_RUNS = 14  # two weeks of nights
+_SECONDS_HELD = 120  # a guess at the longest that one post takes to judge
 _WEB_LINK = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
 
 Number = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -72,7 +79,7 @@ def _shown(post: StoredPost, result: Result) -> dict[str, Any]:
 
 
 async def _explained(request: Request, posts: list[StoredPost]) -> list[dict[str, Any]]:
-    results = await services(request).scoring.score([post.text for post in posts], explain=True)
+    results = await services(request).scoring.score([post.post for post in posts], Options(explain=True))
     return list(map(_shown, posts, results))
 
 
@@ -116,10 +123,12 @@ async def count_waiting(request: Request) -> Response:
 def _judge(store: Store, judgement: _Judgement) -> int | None:
     post = store.posts.get(judgement.post)
     if post is None:
-        raise Refusal(410, "the post has been deleted")
+        raise Refusal(410, "the post has been deleted", "post_deleted")
     if _digest(post.text) != judgement.digest:
-        raise Refusal(409, "the post has been edited since it was shown")
-    given = store.labels.give(todays_batch(LabelSource.MODERATOR, judgement.author), {post.number: judgement.label})
+        raise Refusal(409, "the post has been edited since it was shown", "post_edited")
+    given = pipeline(store).label(
+        todays_batch(LabelSource.MODERATOR, judgement.author, post.site), {post.number: judgement.label}
+    )
     if not given and judgement.resent:  # it was saved, but the reply was lost; the page still needs it to undo
         return store.labels.latest_entry(post.number, judgement.author)
     return given.get(post.number)
@@ -127,26 +136,28 @@ def _judge(store: Store, judgement: _Judgement) -> int | None:
 
 @router.post("/label")
 async def label(request: Request) -> Response:
-    return reply({"entry": await services(request).storage.write(_judge, await read(request, _Judgement))})
+    judgement = await read(request, _Judgement)
+    judgement.author = caller(request).labeller(judgement.author)
+    return reply({"entry": await services(request).storage.write(_judge, judgement)})
 
 
 @router.post("/undo")
 async def undo(request: Request) -> Response:
     asked = await read(request, _Undo)
-    await services(request).storage.write(lambda store: store.labels.withdraw([asked.entry]))
+    await services(request).storage.write(lambda store: pipeline(store).withdraw([asked.entry]))
     return reply({})
 
 
 @router.post("/try")
 async def try_text(request: Request) -> Response:
     """Apart from /v1/score, so that the metrics count only the forum's posts."""
-    [result] = await services(request).scoring.score([await read(request, str)], explain=True)
+    [result] = await services(request).scoring.score([Post(await read(request, str))], Options(explain=True))
     return reply(result)
 
 
 @router.post("/models")
 async def models() -> Response:
-    moderator = steady(None)
+    moderator = loaded_moderator(None)
     kept, runs = await asyncio.to_thread(lambda: (kept_models(), recent_runs(_RUNS)))
     current = {"id": moderator.model_id, "thresholds": moderator.judge.thresholds, "fault": moderator.fault}
     return reply({"current": current, "models": kept, "runs": runs})

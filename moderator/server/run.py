@@ -14,17 +14,19 @@ import uvloop
 
 from moderator.errors import ModeratorError
 from moderator.server.app import create_app
-from moderator.server.backlog import keep_scored
+from moderator.server.background import keep_scored
+from moderator.server.connections import Connection, close_expired
+from moderator.server.last_good import live_settings, loaded_moderator
+from moderator.server.limits import KEEP_ALIVE_SECONDS
 from moderator.server.scoring import Scoring
 from moderator.server.services import Services
 from moderator.server.settings import ServerSettings
-from moderator.server.steady import steady
 from moderator.server.storage import Storage
 from moderator.server.worker import Worker
 from moderator.store import Store
 
-# Longer than proxies and clients keep theirs, so that we never close a connection as they start to use it.
-_KEEP_ALIVE_SECONDS = 75
+_SHUTDOWN_SECONDS = 10  # for requests in progress to finish
+_NICENESS = 0, 5, 10  # of the workers for medium requests, large ones and background work
 
 
 def _listen(settings: ServerSettings) -> socket.socket:
@@ -43,26 +45,28 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
     signal.signal(signal.SIGTERM, lambda *_: _leave())
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
+        live_settings()
         Store.open(db).close()
         models = list({None, *settings.attribute_models.values()})
         for model in models:
-            steady(model)
-        workers = [stack.enter_context(closing(Worker(models, niceness))) for niceness in (0, 5, 10)]
-        middling, large, background = workers
+            loaded_moderator(model)
+        workers = [stack.enter_context(closing(Worker(models, niceness))) for niceness in _NICENESS]
+        medium, large, background = workers
         storage = stack.enter_context(closing(Storage(db)))
-        scoring = Scoring(middling, large)
+        scoring = Scoring(medium, large)
         config = uvicorn.Config(
             create_app(settings, Services(scoring, storage, settings.attribute_models)),
             access_log=False,  # Perspective's clients put the key in the address
             log_config=None,
             lifespan="off",
+            http=Connection,
             ws="none",
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=10,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        for worker in middling, large:
+        for worker in medium, large:
             worker.wait_until_ready()
         gc.freeze()  # a full collection of all that is loaded would pause requests for tens of milliseconds
         address, port = listener.getsockname()[:2]
@@ -70,8 +74,8 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
         uvloop.run(_serve(uvicorn.Server(config), listener, scoring.keep_fresh(), keep_scored(background, db)))
 
 
-async def _serve(server: uvicorn.Server, listener: socket.socket, *chores: Coroutine[None, None, None]) -> None:
-    tasks = [asyncio.create_task(chore) for chore in chores]
+async def _serve(server: uvicorn.Server, listener: socket.socket, *background: Coroutine[None, None, None]) -> None:
+    tasks = [asyncio.create_task(loop) for loop in (*background, close_expired(server.server_state.connections))]
     try:
         await server.serve([listener])
     finally:

@@ -13,9 +13,9 @@ from moderator.server.storage import Storage
 class Services:
     scoring: Scoring
     storage: Storage
-    attribute_models: dict[str, Path | None]
+    attribute_models: dict[str, Path]  # Perspective's attributes that have a model file of their own
 
 
 def services(request: Request) -> Services:
-    found: Services = request.app.state.services
+    found: Services = request.scope["services"]
     return found

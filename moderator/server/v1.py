@@ -1,28 +1,36 @@
 """Our own API."""
 
+from itertools import islice
+
 from fastapi import APIRouter, Request, Response
 
-from moderator.moderation.pipeline import Pipeline
+from moderator.categories import checked_category
 from moderator.post import MAX_POST_BYTES, Label, LabelSource, Post
 from moderator.server import metrics
+from moderator.server.access import Right, caller
+from moderator.server.http_api import HttpApi
+from moderator.server.last_good import loaded_moderator
+from moderator.server.limits import MAX_BATCH
 from moderator.server.messages import (
-    MAX_BATCH,
     BatchResults,
     Health,
+    Id,
     Labelled,
     LabelRequest,
     PostLabel,
     PostResult,
-    PostToScore,
     ScoreRequest,
     operation,
 )
+from moderator.server.refusal import Refusal, as_bad_request
+from moderator.server.scoring import Options, all_categories, checked_policy, flagged_categories
 from moderator.server.services import services
-from moderator.server.steady import steady
-from moderator.server.storage import checked_name, save_posts, todays_batch
-from moderator.server.wire import Refusal, read, reply
+from moderator.server.storage import checked_name, pipeline, save_posts, todays_batch
+from moderator.server.wire import read, reply
 from moderator.store import Batch, Store
-from moderator.store.records import encode
+from moderator.store.posts import AmbiguousPostError, UnknownPostError
+from moderator.store.records import Annotation
+from moderator.verdicts import Verdicts
 
 router = APIRouter()
 
@@ -32,73 +40,90 @@ def _check_size(batch: int) -> None:
         raise Refusal(413, f"a batch may hold {MAX_BATCH:,} posts, not {batch:,}")
 
 
-def _posts_of(asked: ScoreRequest) -> list[PostToScore]:
+def _posts_of(asked: ScoreRequest) -> tuple[list[Id | None], list[Post]]:
     if asked.text is not None and asked.posts is None:
         if len(asked.text.encode()) > MAX_POST_BYTES:
             raise Refusal(413, f"the text is over {MAX_POST_BYTES:,} bytes")
-        posts = [PostToScore(asked.text, asked.id, asked.link)]
-    elif asked.text is None and asked.posts is not None:
-        posts = asked.posts
-    else:
-        raise Refusal(400, "give either `text`, a string, or `posts`, a list")
-    _check_size(len(posts))
-    if asked.queue and len({str(post.id) for post in posts if post.id not in (None, "")}) < len(posts):
-        raise Refusal(400, "to be queued, every post needs an `id` of its own")
-    return posts
+        return [asked.id], [asked.as_post(asked.text, asked.author)]
+    if asked.text is None and asked.posts is not None:
+        _check_size(len(asked.posts))
+        return [post.id for post in asked.posts], [post.as_post(post.text, post.author) for post in asked.posts]
+    raise Refusal(400, "give either `text`, a string, or `posts`, a list")
 
 
-def _queue(store: Store, site: str, posts: list[PostToScore]) -> list[bool]:
-    incoming = {str(post.id): Post(post.text, link=post.link) for post in posts}
-    verdicts = steady(None).judge.decide(list(incoming.values()))
-    numbers = Pipeline(store).record(checked_name(site, "a site"), incoming, verdicts, queue=True).numbers
-    return [id in numbers for id in incoming]
+def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], pieces: list[Verdicts]) -> set[str]:
+    """Returns the ids of the posts that are now stored."""
+    remaining, stored = iter(posts.items()), set[str]()
+    for verdicts in pieces:
+        piece = dict(islice(remaining, len(verdicts.verdict)))
+        saved = pipeline(store).record(asked.site, piece, verdicts, queue=asked.queue is True, policy=asked.policy)
+        stored.update(saved.numbers)
+    return stored
 
 
 @router.post("/v1/score", openapi_extra=operation(ScoreRequest, PostResult, BatchResults))
 async def score(request: Request) -> Response:
-    """Score one post or a batch. Nothing is stored unless `queue` is true."""
+    """Score one post or a batch. Nothing is stored without `queue`."""
     asked = await read(request, ScoreRequest)
-    posts = _posts_of(asked)
-    results = await services(request).scoring.score([post.text for post in posts], asked.explain)
-    metrics.count_results(results)
-    answers = [{"id": post.id, **result} for post, result in zip(posts, results, strict=True)]
+    ids, posts = _posts_of(asked)
+    options = Options(asked.explain, asked.policy, asked.site)
+    to_results = all_categories if asked.all_categories else flagged_categories
     if asked.queue:
-        queued = await services(request).storage.write(_queue, asked.site, posts)
-        for answer, done in zip(answers, queued, strict=True):
-            answer["queued"] = done
+        caller(request).require(Right.WRITE)
+        checked_name(asked.site, "a site")
+        by_id = {str(id): post for id, post in zip(ids, posts, strict=True) if id not in (None, "")}
+        if len(by_id) < len(posts):
+            raise Refusal(400, "to be queued, every post needs an `id` of its own")
+        # This goes on if the client leaves, as a forum need not wait for the reply.
+        pieces = await services(request).scoring.decide(posts, options)
+        stored = await services(request).storage.write(_record, asked, by_id, pieces)
+        results = [result for verdicts in pieces for result in to_results(verdicts)]
+        answers = [{"id": id, **result, "queued": str(id) in stored} for id, result in zip(ids, results, strict=True)]
+    else:
+        results = await services(request).scoring.score_as(to_results, posts, options, request)
+        answers = [{"id": id, **result} for id, result in zip(ids, results, strict=True)]
+    metrics.count_results(results)
     if asked.posts is not None:
         return reply({"results": answers})
     return reply(answers[0], 422 if "error" in results[0] else 200)
 
 
 def _labels_of(asked: LabelRequest) -> list[PostLabel]:
-    if asked.labels is not None and asked.id is None and asked.label is None:
+    if asked.labels is not None and asked.id is None and asked.label is None and not asked.categories:
         _check_size(len(asked.labels))
         return asked.labels
     if asked.labels is None and asked.id is not None and asked.label is not None:
-        return [PostLabel(asked.id, asked.label, asked.text, asked.link)]
-    raise Refusal(400, "give either `id` and `label`, or `labels`, a list")
+        return [PostLabel(**{field: getattr(asked, field) for field in PostLabel.__struct_fields__})]
+    raise Refusal(400, "give either `id` and `label`, with any `categories`, or `labels`, a list")
+
+
+def _annotation(given: PostLabel) -> Annotation:
+    with as_bad_request("unknown_category"):
+        categories = tuple(map(checked_category, given.categories))
+    with as_bad_request():
+        return Annotation.of(Annotation(None if given.label == "none" else Label(given.label), categories))
 
 
 def _find(store: Store, id: str, site: str | None) -> int:
-    found = [post for post in store.posts.where("p.id = ?", [encode(id)]) if site in (None, post.site)]
-    if not found:
-        raise Refusal(404, f"no post {id[:80]!r} is stored: send its `text` too")
-    if len(found) > 1:
-        raise Refusal(409, f"give `site`: {id[:80]!r} is a post of {' and '.join(post.site for post in found)}")
-    return found[0].number
+    try:
+        return store.posts.find(id, site).number
+    except UnknownPostError:
+        raise Refusal(404, f"no post {id[:80]!r} is stored: send its `text` too") from None
+    except AmbiguousPostError as error:
+        raise Refusal(409, f"give `site`: {id[:80]!r} is a post of {' and '.join(error.sites)}") from None
 
 
-def _give(store: Store, site: str | None, labels: list[PostLabel], batch: Batch) -> int:
-    sent = {str(post.id): Post(post.text, link=post.link) for post in labels if post.text is not None}
-    numbers = save_posts(store, site or "api", sent)
+def _give(store: Store, asked: LabelRequest, batch: Batch) -> int:
+    labels = _labels_of(asked)
+    sent = {str(post.id): post.as_post(post.text, post.post_author) for post in labels if post.text is not None}
+    numbers = save_posts(store, asked.site or "api", sent)
     given = {}
     for post in labels:
-        number = _find(store, str(post.id), site) if post.text is None else numbers.get(str(post.id))
+        number = _find(store, str(post.id), asked.site) if post.text is None else numbers.get(str(post.id))
         if number is None:
             raise Refusal(410, f"the post {post.id!r} was erased with `moderator forget`")
-        given[number] = None if post.label == "none" else Label(post.label)
-    store.labels.give(batch, given)
+        given[number] = _annotation(post)
+    pipeline(store).label(batch, given, policy=asked.policy)
     return len(given)
 
 
@@ -106,19 +131,25 @@ def _give(store: Store, site: str | None, labels: list[PostLabel], batch: Batch)
 async def label(request: Request) -> Response:
     """Give a moderator's label to one post or a batch: to all of them, or to none."""
     asked = await read(request, LabelRequest)
-    site = None if asked.site is None else checked_name(asked.site, "a site")
-    batch = todays_batch(LabelSource.MODERATOR, asked.author)
-    return reply(Labelled(await services(request).storage.write(_give, site, _labels_of(asked), batch)))
+    if asked.site is not None:
+        checked_name(asked.site, "a site")
+    if asked.policy is not None:
+        checked_policy(asked.policy)
+    batch = todays_batch(LabelSource.MODERATOR, caller(request).labeller(asked.author), asked.site)
+    return reply(Labelled(await services(request).storage.write(_give, asked, batch)))
 
 
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", openapi_extra=operation(None, Health) | {"security": []})
 async def health() -> Response:
     """Answers once the model is loaded. It needs no key."""
-    return reply(Health("ok", steady(None).model_id))
+    return reply(Health("ok", loaded_moderator(None).model_id))
 
 
 @router.get("/metrics", response_class=Response)
 async def report_metrics() -> Response:
     """Counts and times, for Prometheus."""
     return Response(metrics.exposition(), media_type=metrics.CONTENT_TYPE)
+
+
+API = HttpApi(router, Right.SCORE, exceptions={"/v1/labels": Right.WRITE, "/healthz": Right.PUBLIC}, busiest=(score,))

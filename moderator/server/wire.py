@@ -2,43 +2,54 @@
 
 import codecs
 import re
-from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import TypeVar
 
 import msgspec
 from fastapi import Request, Response
+from starlette.types import Scope
+
+from moderator.server import limits
+from moderator.server.refusal import Refusal
 
 T = TypeVar("T")
 
-MAX_BODY_BYTES = 10_000_000
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
-
-
-class Refusal(Exception):
-    """A request that we will not serve. `details` is for Perspective's form of the error."""
-
-    def __init__(self, status: int, message: str, details: Mapping[str, object] | None = None) -> None:
-        super().__init__(message)
-        self.status, self.message, self.details = status, message, details
+_medium_bodies = limits.Capacity(limits.MEDIUM_BODIES_BYTES, "other long requests")
+_large_bodies = limits.Capacity(limits.LARGE_BODIES_BYTES, "other large batches")
 
 
 def reply(content: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
-async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
-    size = int(request.headers.get("content-length", 0))
-    chunks = []
-    if size <= limit:
-        size = 0
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > limit:
-                break
+def _admit(scope: Scope, size: int, limit: int) -> None:
+    """Count a body of this size against the limits, until `release` is called for its request."""
     if size > limit:
         raise Refusal(413, f"the body is over {limit:,} bytes")
-    if request.headers.get("content-encoding", "identity") != "identity":
+    release(scope)
+    bodies = _large_bodies if size > limits.LARGE_BODY_BYTES else _medium_bodies
+    scope["admitted"] = ExitStack()
+    scope["admitted"].enter_context(bodies.holding(size))
+
+
+def release(scope: Scope) -> None:
+    if "admitted" in scope:
+        scope.pop("admitted").close()
+
+
+async def read_body(request: Request, limit: int = limits.MAX_BODY_BYTES) -> bytes:
+    headers = dict(request.scope["headers"])
+    if headers.get(b"content-encoding", b"identity") != b"identity":
         raise Refusal(415, "the body must not be compressed")
+    # A body that states its length is refused before it is sent; a chunked one, as it grows.
+    admitted, size, chunks = limits.SMALL_BODY_BYTES, 0, []
+    if (stated := int(headers.get(b"content-length", 0))) > admitted:
+        _admit(request.scope, admitted := stated, limit)
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > admitted:
+            _admit(request.scope, admitted := size, limit)
     return b"".join(chunks).removeprefix(codecs.BOM_UTF8)
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar, TypeVarTuple
 
 from moderator.errors import ModeratorError
 from moderator.parallel.workers import process_pool
-from moderator.server.steady import steady
+from moderator.server.last_good import live_settings, loaded_moderator
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +22,15 @@ Arguments = TypeVarTuple("Arguments")
 
 def _prepare(models: Sequence[Path | None], niceness: int) -> int:
     os.nice(niceness)
+    live_settings()
     for model in models:
-        steady(model)
+        loaded_moderator(model)
     return os.getpid()
 
 
 class Worker:
+    """It loads `models` as it starts. `niceness` lowers its share of the CPU."""
+
     def __init__(self, models: Sequence[Path | None], niceness: int = 0) -> None:
         self._setup = models, niceness
         self._stack = ExitStack()
@@ -60,7 +63,7 @@ class Worker:
         self._running -= not future.cancelled()  # the process goes on with a cancelled job
 
     def close(self) -> None:
-        """Does not wait for a job in hand: whatever one writes is in a transaction."""
+        """Does not wait for a running job: whatever one writes is in a transaction."""
         if self._running:
             with suppress(BrokenExecutor, ModeratorError, ProcessLookupError):
                 os.kill(self._pid.result(), signal.SIGTERM)

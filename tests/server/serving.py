@@ -7,9 +7,11 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import httpx
 
+from moderator.server.keys import KeyFile
 from moderator.store import Store
 from tests.storing import save_samples
 
@@ -26,23 +28,36 @@ def until(condition, seconds=60):
     return value
 
 
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
 class Running:
-    def __init__(self, process, home, db):
+    """`http` and `post` send `key`: the one that was set, or else the server's first key. `keyless` sends none."""
+
+    def __init__(self, process, home, db, key):
         self.process, self.home, self.db = process, home, db
         found = until(lambda: re.search(r"Serving on (\S+)/", self.log) or process.poll() is not None)
         assert process.poll() is None, self.log
         self.url = found[1]
-        self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+        self.key = key or (home / "first-key").read_text().strip()
+        self.link = f"{self.url}/#key={self.key}"
+        options = {"base_url": self.url, "timeout": 60, "trust_env": False, "verify": False}  # no TLS to set up
+        self.http, self.keyless = httpx.Client(headers=bearer(self.key), **options), httpx.Client(**options)
 
     @property
     def log(self):
         return (self.home / "serve.log").read_text()
 
+    def add_key(self, name, role="moderator"):
+        with mock.patch.dict(os.environ, MODERATOR_HOME=str(self.home)):
+            return KeyFile().add(name, role)
+
     def store(self):
         return Store.open(self.db)
 
-    def post(self, path, body, status=200, **options):
-        response = self.http.post(path, json=body, **options)
+    def post(self, path, body, status=200, keyless=False, **options):
+        response = (self.keyless if keyless else self.http).post(path, json=body, **options)
         assert response.status_code == status, response.text
         return response.json()
 
@@ -74,8 +89,8 @@ def running(home, key="", db=None, status=0):
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process,
     ):
         try:
-            server = Running(process, home, db)
-            with server.http:
+            server = Running(process, home, db, key)
+            with server.http, server.keyless:
                 yield server
         finally:
             process.terminate()

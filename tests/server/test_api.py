@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from moderator import Moderator
+from moderator.atomic import replacing
+from moderator.post import Post
 from moderator.server.wire import decode
 from tests.server.serving import KIND, RUDE, running, until
 
@@ -56,6 +58,10 @@ def test_a_post_that_is_too_long_gets_no_verdict(site):
         (b'{"text": "a", "posts": []}', "either"),
         (b'{"text": "a", "qeue": true}', "qeue"),
         (b'{"text": "a", "queue": true}', "`id`"),
+        (b'{"text": "a", "policy": "adlut"}', "the policies are default"),
+        (b'{"posts": [], "policy": ""}', "the policies are default"),
+        (b'{"text": "a", "time": 1743465600000}', "$.time"),
+        (b'{"text": "a", "time": "2025-04-01T09:00:00"}', "timezone"),
         (b'{"text": "a", "id": 1, "queue": true, "site": ""}', "site"),
         (b'{"posts": [{"text": "a"}, {"id": 2}]}', "$.posts[1]"),
         ('{"text": "死ね"}'.encode("cp932"), "UTF-8"),
@@ -78,7 +84,8 @@ def test_only_lone_surrogates_are_replaced(text):
     assert decode(json.dumps(text).encode(), str) == text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-_NAMES = "text id posts labels label site queue author link comment requestedAttributes attributeScores TOXICITY"
+_NAMES = """text id posts labels label site queue author link title name board time policy categories input type
+comment requestedAttributes attributeScores TOXICITY"""
 _LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5) | st.just("harmful")
 _OBJECTS = st.recursive(
     _LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(_NAMES.split()), inner)
@@ -88,7 +95,13 @@ _OBJECTS = st.recursive(
 @settings(suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(st.sampled_from(_NAMES.split()), _OBJECTS, max_size=3))
 def test_no_body_gets_a_500(shared_site, body):
-    for path in "/v1/score", "/v1/labels", "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore":
+    for path in (
+        "/v1/score",
+        "/v1/labels",
+        "/moderations",
+        "/v1alpha1/comments:analyze",
+        "/v1alpha1/comments:suggestscore",
+    ):
         assert shared_site.http.post(path, content=json.dumps(body)).status_code < 500
 
 
@@ -110,6 +123,69 @@ def test_a_queued_post_comes_up_for_review_whatever_its_verdict(site):
     assert site.post("/v1/score", body)["queued"] is False
     site.post("/v1/labels", {"id": 5, "site": "blog", "text": KIND, "label": "harmless"}, 410)
     assert not site.stored()
+
+
+def test_a_whole_post_and_its_real_verdict_reach_the_store(site):
+    fields = {"title": "雑談", "name": "名無し", "author": 42, "board": 7, "time": "2025-04-01T09:00:00+09:00"}
+    post = Post(RUDE, "雑談", "名無し", "42", "7", 1743465600)
+    expected = Moderator.load().score(post, all_categories=True)
+    assert site.post("/v1/score", {"text": RUDE, "all_categories": True} | fields) == {"id": None, **expected}
+    site.post("/v1/score", {"posts": [{"id": 1, "text": RUDE} | fields], "queue": True})
+    stored = site.stored()["1"]
+    assert (stored.post, stored.verdict, stored.score) == (post, expected["verdict"], pytest.approx(expected["score"]))
+    site.post("/v1/labels", {"id": 1, "text": RUDE, "label": "harmful"})  # fields that are left out are not erased
+    site.post("/v1/labels", fields | {"id": 2, "text": RUDE, "label": "harmful", "post_author": 42, "author": "night"})
+    assert [(one.post, one.labeller) for one in site.stored().values()] == [(post, "api"), (post, "night")]
+
+
+def test_of_ordinary_traffic_the_flagged_posts_are_kept_across_pieces(site):
+    posts = [{"id": n, "text": (RUDE if n % 500 == 0 else KIND) * 5} for n in range(2000)]
+    results = site.post("/v1/score", {"posts": posts, "queue": "flagged"})["results"]
+    stored = site.stored()
+    assert {str(result["id"]) for result in results if result["queued"]} == stored.keys()
+    assert {id for id, post in stored.items() if post.verdict != "ok"} == {"0", "500", "1000", "1500"}
+    assert len(stored) < 60  # and the random sample
+
+
+POLICIES = """
+stop_words.add = [{ term = "モゲラ", category = "spam" }]
+policies.market.spam = "allow"
+policy_rules = [{ site = "shop", board = "sale*", policy = "market" }]
+"""
+
+
+def test_a_policy_is_named_or_chosen_by_site_and_board_and_outlasts_a_typo(home):
+    def verdict(**fields):
+        return site.post("/v1/score", {"text": "モゲラ"} | fields)["verdict"]
+
+    (home / "config.toml").write_text(POLICIES)
+    with running(home) as site:
+        assert verdict() == verdict(board="sale1") == verdict(site="shop", board="sale1", policy="default") == "review"
+        assert verdict(policy="market") == verdict(site="shop", board="sale1") == "ok"
+        refusal = site.post("/v1/labels", {"id": 1, "text": KIND, "label": "harmless", "policy": "markt"}, 400)
+        assert (refusal["code"], "default, market" in refusal["error"]) == ("unknown_policy", True)
+
+        verdict(id=1, queue=True)
+        with replacing(home / "config.toml") as file:
+            file.write(b"[stop_words")
+        assert verdict(id=2, queue=True, policy="market") == "ok"
+        site.post("/v1/labels", {"id": 1, "label": "harmless", "policy": "market"})
+        site.post("/v1/labels", {"id": 2, "label": "harmless"})
+        site.post("/v1/labels", {"id": 3, "text": KIND, "label": "harmless"})
+        with site.store() as store:
+            history = store.labels.history(post.number for post in site.stored().values())
+        assert ["spam" in entry.allowed for [entry] in history.values()] == [True, True, False]
+
+
+def test_a_label_names_categories(site):
+    label = {"id": 1, "text": RUDE, "label": "harmful"}
+    refusal = site.post("/v1/labels", {"labels": [label | {"categories": ["spma"]}]}, 400)
+    assert (refusal["code"], "defamation, spam" in refusal["error"]) == ("unknown_category", True)
+    site.post("/v1/labels", label | {"label": "harmless", "categories": ["spam"]}, 400)
+    site.post("/v1/labels", {"labels": [label], "categories": ["spam"]}, 400)
+    assert not site.stored()
+    site.post("/v1/labels", label | {"categories": ["harassment", "violence"]})
+    assert site.stored()["1"].label_categories == ("violence", "harassment")
 
 
 def test_labels_are_given_changed_and_taken_away(site):

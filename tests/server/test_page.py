@@ -28,13 +28,15 @@ def browser():
 def visit(browser):
     contexts, errors = [], []
 
-    def open_page(url, **options):
+    def open_page(url, view=None, **options):
         contexts.append(browser.new_context(**{"locale": "en-GB"} | options))
         page = contexts[-1].new_page()
         page.on("pageerror", errors.append)
         page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
         page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "beforeunload" else errors.append(dialog))
         page.goto(url)
+        if view:
+            page.click(f"nav a[href='#{view}']")
         return page
 
     yield open_page
@@ -55,7 +57,8 @@ def press(page, key):
 
 
 def test_one_key_labels_and_another_undoes(site, visit):
-    page = visit(site.url)
+    page = visit(site.link)
+    assert site.key not in page.url
     expect(page.locator(".notice")).to_contain_text("moderator import")
     add(site, RUDE, *OTHERS)
     page.fill("#author", "night shift")
@@ -74,7 +77,7 @@ def test_one_key_labels_and_another_undoes(site, visit):
 
 def test_keys_work_under_an_ime_but_not_in_a_box_or_when_held(site, visit):
     add(site, *OTHERS)
-    page = visit(site.url)
+    page = visit(site.link)
     first = page.text_content(TEXT)
     page.locator("#author").press_sequentially("123su")
     page.keyboard.press("Enter")
@@ -91,7 +94,7 @@ def test_keys_work_under_an_ime_but_not_in_a_box_or_when_held(site, visit):
 def test_a_post_stays_text_and_its_clues_line_up_after_emoji(site, visit):
     text = f"😀𠮷<img src=x onerror=alert(1)><script>alert(2)</script>{RUDE}"
     site.add(Sample("<b>1</b>", text, "javascript:alert(3)"), Sample("2", KIND, "https://forum.example/2"))
-    page = visit(site.url)
+    page = visit(site.link)
     expect(page.locator(TEXT)).to_have_text(text)
     clues = site.post("/v1/score", {"text": text, "explain": True})["clues"]
     assert set(page.locator("mark").all_text_contents()) == {clue["text"] for clue in clues} != set()
@@ -102,7 +105,7 @@ def test_a_post_stays_text_and_its_clues_line_up_after_emoji(site, visit):
 
 def test_a_failed_save_is_shown_and_outlasts_a_reload(site, visit):
     add(site, *OTHERS)
-    page = visit(site.url)
+    page = visit(site.link)
     page.route("**/review/label", lambda route: route.abort())
     given = {press(page, "1"): "harmful", press(page, "2"): "harmless"}
     expect(page.locator("#unsaved")).to_contain_text("not saved: 2")
@@ -116,7 +119,7 @@ def test_a_failed_save_is_shown_and_outlasts_a_reload(site, visit):
 
 def test_a_label_whose_reply_was_lost_can_be_undone(site, visit):
     add(site, *OTHERS)
-    page = visit(site.url)
+    page = visit(site.link)
     page.route("**/review/label", lambda route: (route.fetch(), route.abort()), times=1)
     press(page, "1")
     expect(page.locator("#unsaved")).to_be_visible()
@@ -128,7 +131,7 @@ def test_a_label_whose_reply_was_lost_can_be_undone(site, visit):
 
 def test_a_label_is_not_put_on_text_that_nobody_saw(site, visit):
     site.add(Sample("1", KIND))
-    page = visit(site.url)
+    page = visit(site.link)
     expect(page.locator(TEXT)).to_have_text(KIND)
     site.post("/v1/score", {"site": "board", "id": 1, "text": RUDE, "queue": True})
     page.keyboard.press("2")
@@ -139,9 +142,9 @@ def test_a_label_is_not_put_on_text_that_nobody_saw(site, visit):
 
 def test_two_moderators_get_different_posts_and_lose_no_label(site, visit):
     add(site, *OTHERS)
-    one = visit(site.url)
+    one = visit(site.link)
     one.wait_for_selector(TEXT)
-    two = visit(site.url)
+    two = visit(site.link)
     given = {press(one, "1"): "harmful", press(two, "2"): "harmless"}
     assert len(given) == 2
     until(lambda: site.labels() == given)
@@ -161,7 +164,7 @@ def test_two_moderators_get_different_posts_and_lose_no_label(site, visit):
 
 def test_lists_page_through_every_post(site, visit):
     add(site, *(f"{RUDE}{n}" for n in range(25)), KIND)
-    page = visit(f"{site.url}/#flagged")
+    page = visit(site.link, "flagged")
     expect(page.locator("article")).to_have_count(20)
     page.keyboard.press("j")
     labelled = press(page, "2")
@@ -176,7 +179,7 @@ def test_lists_page_through_every_post(site, visit):
 def test_trying_a_text_and_seeing_the_runs(site, visit, monkeypatch):
     monkeypatch.setenv("MODERATOR_HOME", str(site.home))
     Run(started=datetime.now(UTC), decision="refused", reasons=["worse"], figures={"f1_before": 0.8, "f1": 0.5}).save()
-    page = visit(f"{site.url}/#try")
+    page = visit(site.link, "try")
     page.fill("#trial", RUDE)
     expect(page.locator(".badge")).to_contain_text("Flagged")
     assert page.locator("mark.harmful").count() > 0
@@ -188,7 +191,7 @@ def test_trying_a_text_and_seeing_the_runs(site, visit, monkeypatch):
 
 def test_on_a_phone_in_japanese(site, visit):
     site.add(Sample("x" * 200, "w" * 3000 + RUDE))
-    page = visit(site.url, locale="ja-JP", viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
+    page = visit(site.link, locale="ja-JP", viewport={"width": 360, "height": 640}, is_mobile=True, has_touch=True)
     expect(page.locator("mark.harmful").first).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     button = page.get_by_role("button", name="有害")

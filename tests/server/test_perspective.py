@@ -43,9 +43,17 @@ def test_googles_client_works_through_discovery(locked_site):
 
 
 def test_corals_scoring_request(locked_site):
-    answer = locked_site.post(ANALYZE, asking(languages=["en"], doNotStore=True), params={"key": KEY})
+    answer = locked_site.post(ANALYZE, asking(languages=["en"], doNotStore=True), keyless=True, params={"key": KEY})
     assert answer["attributeScores"]["TOXICITY"]["summaryScore"] == probability(RUDE)
     assert answer["languages"] == ["en"]
+
+
+def test_the_main_attributes_are_our_categories(site):
+    ours = {"INSULT": "harassment", "THREAT": "violence", "IDENTITY_ATTACK": "hate", "PROFANITY": "profanity"}
+    ours |= {"SEXUALLY_EXPLICIT": "sexual", "SPAM": "spam"}
+    found = site.post(ANALYZE, asking(requestedAttributes={name: {} for name in ours}))["attributeScores"]
+    scores = Moderator.load().score(RUDE, all_categories=True)["categories"]
+    assert {name: found[name]["summaryScore"]["value"] for name in found} == {n: scores[c] for n, c in ours.items()}
 
 
 def test_corals_reversed_decision_replaces_its_label_but_not_a_moderators(site):
@@ -58,7 +66,7 @@ def test_corals_reversed_decision_replaces_its_label_but_not_a_moderators(site):
             "communityId": "Coral:https://news.example",
             "clientToken": "comment:9",
         }
-        assert site.post(SUGGEST, body, params={"key": "any"}) == {"clientToken": "comment:9"}
+        assert site.post(SUGGEST, body, keyless=True, params={"key": site.key}) == {"clientToken": "comment:9"}
         return site.labels()["comment:9"]
 
     assert [decide(1), decide(0), decide(0.5)] == ["harmful", "harmless", "unsure"]
@@ -117,9 +125,9 @@ def test_unquoted_and_snake_case_keys_are_read_and_the_text_is_untouched(site):
         ({"requestedAttributes": {}}, "NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes"),
         ({"requestedAttributes": {"NAME": {}}}, "INVALID_REQUEST", "Unknown requested attribute: NAME"),
         (
-            {"requestedAttributes": {"TOXICITY": {}, "THREAT": {}}},
+            {"requestedAttributes": {"TOXICITY": {}, "FLIRTATION": {}}},
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-            "Attribute THREAT does not support request languages: ja",
+            "Attribute FLIRTATION does not support request languages: ja",
         ),
     ],
 )
@@ -130,5 +138,5 @@ def test_errors_have_perspectives_form(site, change, kind, message):
 
 
 def test_unsupported_attributes_can_be_dropped(site):
-    body = asking(requestedAttributes={"THREAT": {}, "TOXICITY": {}}, dropUnsupportedAttributes=True)
+    body = asking(requestedAttributes={"FLIRTATION": {}, "TOXICITY": {}}, dropUnsupportedAttributes=True)
     assert site.post(ANALYZE, body)["attributeScores"].keys() == {"TOXICITY"}

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -81,6 +82,18 @@ def test_an_attribute_can_have_a_model_file_of_its_own(home, other_model):
             found = site.post("/v1alpha1/comments:analyze", body)["attributeScores"]
             for name, model in ("INSULT", other_model), ("TOXICITY", None):
                 assert found[name]["summaryScore"]["value"] == Moderator.load(model).score(text)["score"]
+
+
+def test_a_model_with_no_categories_says_so_rather_than_scoring_them_zero(home):
+    (home / "models").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "classifier" / "format_1" / "default.model", home / "models")
+    promote(home, "default.model")
+    body = {"comment": {"text": RUDE}, "requestedAttributes": {"THREAT": {}, "TOXICITY": {}}}
+    with running(home) as site:
+        assert "no categories" in site.post("/v1alpha1/comments:analyze", body, 400)["error"]["message"]
+        dropped = site.post("/v1alpha1/comments:analyze", body | {"dropUnsupportedAttributes": True})
+        assert dropped["attributeScores"].keys() == {"TOXICITY"}
+        assert site.post("/v1/moderations", {"input": RUDE}, 400)["error"]["code"] == "model_lacks_categories"
 
 
 def test_killed_workers_are_replaced_and_none_outlives_the_server(home):

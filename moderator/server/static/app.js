@@ -54,6 +54,12 @@ async function reload() {
 }
 
 function open() {
+  // The link that `serve` shows. A browser never sends this part of an address, and it is taken out of the history.
+  if (location.hash.startsWith("#key=")) {
+    key.set(location.hash.slice("#key=".length));
+    locked = false;
+    history.replaceState(null, "", location.pathname);
+  }
   const wanted = location.hash.slice(1);
   viewName = Object.hasOwn(VIEWS, wanted) ? wanted : "review";
   view = VIEWS[viewName]();

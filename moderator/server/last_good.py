@@ -9,16 +9,17 @@ from pathlib import Path
 from moderator.api import Moderator
 from moderator.errors import ModeratorError
 from moderator.judge import Judge
+from moderator.moderation.settings import LiveSettings
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_TRIES = 1.0
+_SECONDS_BETWEEN_TRIES = 1.0  # so that a broken file is not read again for every request
 
 
-class SteadyModerator(Moderator):
+class LastGoodModerator(Moderator):
     """Keeps the model and settings that it has for as long as the new ones cannot be read."""
 
-    fault: str | None = None
+    fault: str | None = None  # why they cannot
     _next_try = 0.0
 
     @property
@@ -29,23 +30,29 @@ class SteadyModerator(Moderator):
                 after = super().judge.model_id
             except (ModeratorError, OSError, UnicodeError) as error:
                 if str(error) != self.fault:
-                    _say(f"{error}; still answering with the earlier model and settings")
+                    _log_once(f"{error}; still answering with the earlier model and settings")
                 self.fault, self._next_try = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
             else:
                 if self.fault or after != before:
-                    _say(f"now answering with model {after}")
+                    _log_once(f"now answering with model {after}")
                 self.fault = None
         return self._judge
 
 
-def _say(message: str) -> None:
-    if not multiprocessing.parent_process():  # the workers meet the same changes
+def _log_once(message: str) -> None:
+    if not multiprocessing.parent_process():  # every worker sees the same change, and would repeat the message
         log.warning(message)
 
 
 @cache
-def steady(model: Path | None) -> SteadyModerator:
-    """This process's copy of a model file, or of the current model."""
-    moderator = SteadyModerator.load(model)
+def loaded_moderator(model: Path | None) -> LastGoodModerator:
+    """This process's copy of a model file, or of the current model if `model` is None."""
+    moderator = LastGoodModerator.load(model)
     moderator.score("準備")  # MeCab starts on first use
     return moderator
+
+
+@cache
+def live_settings() -> LiveSettings:
+    """This process's settings for actions and alerts."""
+    return LiveSettings()
