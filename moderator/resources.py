@@ -9,3 +9,4 @@ _ROOT = _PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent
 SQL = _ROOT / "sql"
 MODELS = _ROOT / "models"
 BUNDLED_MODEL = MODELS / "bundled.model"
+CONFIG_TEMPLATE = _PACKAGE / "config_template.toml"
