@@ -7,13 +7,21 @@ from moderator.errors import ModeratorError
 
 if TYPE_CHECKING:
     from moderator.api import Moderator
+    from moderator.evaluation.from_files import evaluate
     from moderator.moderation.file_scoring import score_file
     from moderator.post import Post
+    from moderator.training.from_files import train
 
-__all__ = ["Moderator", "ModeratorError", "Post", "score_file"]
+__all__ = ["Moderator", "ModeratorError", "Post", "evaluate", "score_file", "train"]
 
 # Each name's module is imported on first use, as loading numpy and MeCab would slow `moderator --help`.
-_MODULES = {"Moderator": "moderator.api", "Post": "moderator.post", "score_file": "moderator.moderation.file_scoring"}
+_MODULES = {
+    "Moderator": "moderator.api",
+    "Post": "moderator.post",
+    "score_file": "moderator.moderation.file_scoring",
+    "evaluate": "moderator.evaluation.from_files",
+    "train": "moderator.training.from_files",
+}
 
 
 def __getattr__(name: str) -> object:

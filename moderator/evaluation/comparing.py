@@ -11,7 +11,7 @@ from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.recipes import Recipe, load_recipe, overridden
 from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
-from moderator.evaluation.outcomes import Labelled, Outcome, judge, pooled
+from moderator.evaluation.outcomes import Labelled, Outcome, outcome_of, pooled
 from moderator.judge import Judge
 from moderator.training.corpus import MIN_POSTS
 from moderator.training.train import train
@@ -20,11 +20,18 @@ Progress = Callable[[str], None]
 
 
 class Comparison:
-    """Recipes that read the same clues share their counts, and no recipe is run twice."""
+    """Runs recipes on the same folds. Those that read the same clues share their counts, and none is run twice."""
 
-    def __init__(self, posts: Labelled, test: Labelled | None = None, progress: Progress = lambda _: None) -> None:
+    def __init__(
+        self,
+        posts: Labelled,
+        test: Labelled | None = None,
+        progress: Progress = lambda _: None,
+        try_thresholds: bool = False,
+    ) -> None:
         check_enough(posts, [np.zeros(len(posts.corpus), bool)] if test else posts.folds())
         self.posts, self.test, self.progress = posts, test, progress
+        self._try_thresholds = try_thresholds
         self._counts: dict[tuple[ClueSettings, int], tuple[Counts, float]] = {}
         self._outcomes: dict[Recipe, Outcome] = {}
 
@@ -48,7 +55,9 @@ class Comparison:
         model = train(self.posts.chosen(kept), recipe, counts=counts).model
         # Each model is charged for its counts, or the first recipe would seem the slowest.
         seconds = time.perf_counter() - started + sum(seconds for _, seconds in counted)
-        return replace(judge(recipe.name, Judge(model), self.test or self.posts, held), train_seconds=seconds)
+        judged = self.test or self.posts
+        outcome = outcome_of(recipe.name, Judge(model), judged, held, try_thresholds=self._try_thresholds)
+        return replace(outcome, train_seconds=seconds)
 
     def _count(self, settings: ClueSettings, fold: int) -> tuple[Counts, float]:
         if (settings, fold) not in self._counts:

@@ -15,7 +15,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from moderator.classifier.formulas import logit
 from moderator.evaluation.outcomes import Outcome
 from moderator.evaluation.tanaka import LearningCurves
-from moderator.evaluation.tuning import OBJECTIVES, Swept, Tuned
+from moderator.evaluation.tuning import OBJECTIVES, SweepResult, Tuned
 from moderator.training.metrics import Curve, calibration_bins
 from moderator.verdicts import VERDICTS
 
@@ -102,7 +102,7 @@ def sweeps(tuned: Tuned) -> Figure:
     return figure
 
 
-def _draw_sweep(axes: Axes, swept: Swept) -> None:
+def _draw_sweep(axes: Axes, swept: SweepResult) -> None:
     """A grid is drawn as a line for each value of its second setting."""
     (key, values), *second = swept.sweep.values.items()
     lines: dict[str, tuple[float, ...]]

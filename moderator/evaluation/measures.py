@@ -1,15 +1,14 @@
 """The figures that sum up an outcome."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from moderator.arrays import Flags, Floats, Ints
-from moderator.classifier.model import Thresholds
+from moderator.arrays import Ints
 from moderator.errors import ModeratorError
-from moderator.evaluation.outcomes import Outcome
-from moderator.training.metrics import Curve
-from moderator.verdicts import HARMFUL, REVIEW, VERDICTS
+from moderator.evaluation.outcomes import CategoryOutcome, Outcome
+from moderator.training.metrics import Curve, average_precision
+from moderator.verdicts import HARMFUL, VERDICTS
 
 MEASURES = {
     "precision": "Precision",
@@ -23,10 +22,16 @@ LEFT_OUT = {
     "trained_on": "trained on",
     "unsure": "labelled unsure",
     "automatic_label": "labelled automatically",
+    "other_category": "counted by category alone",
     "unreadable": "could not be scored",
 }
-RESAMPLES = 1000
-PER = 10_000
+CATEGORY_MEASURES = {
+    "flagged": "flagged",
+    "named": "flagged for it",
+    "false_alarms": "harmless flagged for it",
+    "average_precision": "average precision",
+}
+RESAMPLES = 1000  # enough to place the ends of a 95% interval within about a hundredth
 
 
 def summary(outcome: Outcome) -> dict[str, Any]:
@@ -35,7 +40,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         reasons = ", ".join(f"{count:,} {LEFT_OUT[reason]}" for reason, count in outcome.left_out.items() if count)
         hint = ". Label new posts, or cross-validate with --recipe default" if outcome.left_out["trained_on"] else ""
         raise ModeratorError(f"no post is left to judge {outcome.name} on ({reasons}){hint}")
-    measured = _Measurer(outcome)
+    measured = _WeightedMeasures(outcome)
     values = dict(zip(MEASURES, map(_defined, measured(np.ones(len(outcome.score), np.int64))), strict=True))
     curve = Curve.of(outcome.score, outcome.harmful)
     best = float(curve.thresholds[curve.bayes_errors.argmin()])
@@ -51,13 +56,23 @@ def summary(outcome: Outcome) -> dict[str, Any]:
             label: dict(zip(VERDICTS, np.bincount(outcome.verdict[rows], minlength=3).tolist(), strict=True))
             for label, rows in labels.items()
         },
+        "categories": {name: _category_summary(own) for name, own in outcome.categories.items()},
         "left_out": outcome.left_out,
         "train_seconds": outcome.train_seconds,
         "classify_seconds": outcome.classify_seconds,
     }
 
 
-def summary_rows(record: dict[str, Any]) -> dict[str, str]:
+def _category_summary(outcome: CategoryOutcome) -> dict[str, float | None]:
+    harmful = outcome.harmful
+    shares = outcome.flagged[harmful], outcome.named[harmful], outcome.named[~harmful]
+    can_rank = harmful.any() and not harmful.all() and np.isfinite(outcome.score).all()
+    values = [float(flags.mean()) if len(flags) else None for flags in shares]
+    values.append(average_precision(outcome.score, harmful) if can_rank else None)
+    return {"posts": int(harmful.sum()), **dict(zip(CATEGORY_MEASURES, values, strict=True))}
+
+
+def _summary_rows(record: dict[str, Any]) -> dict[str, str]:
     """A summary in words, for the terminal and the report."""
     rows = {"Posts judged": f"{record['posts']:,}"}
     for key, title in MEASURES.items():
@@ -68,6 +83,10 @@ def summary_rows(record: dict[str, Any]) -> dict[str, str]:
     rows["… at threshold"] = "–" if record["min_bayes_threshold"] is None else f"{record['min_bayes_threshold']:.4g}"
     for label, verdicts in record["confusion"].items():
         rows |= {f"{label.title()}, judged {verdict}": f"{verdicts[verdict]:,}" for verdict in reversed(VERDICTS)}
+    for name, own in record["categories"].items():
+        rows[f"{name}: posts"] = f"{own['posts']:,}"
+        for key, title in CATEGORY_MEASURES.items():
+            rows[f"{name}: {title}"] = "–" if own[key] is None else f"{own[key]:.3f}"
     rows |= {f"Left out: {LEFT_OUT[reason]}": f"{count:,}" for reason, count in record["left_out"].items()}
     if record["train_seconds"] is not None:
         rows["Seconds to train"] = f"{record['train_seconds']:.2f}"
@@ -76,13 +95,13 @@ def summary_rows(record: dict[str, Any]) -> dict[str, str]:
 
 def summary_table(records: list[dict[str, Any]]) -> dict[str, list[str]]:
     """Each row's title and its cell for each record, less the reasons for which nothing was left out."""
-    columns = [summary_rows(record) for record in records]
+    columns = [_summary_rows(record) for record in records]
     table = {title: [column[title] for column in columns] for title in columns[0]}
     return {title: cells for title, cells in table.items() if not title.startswith("Left out") or set(cells) != {"0"}}
 
 
-class _Measurer:
-    """The measures when each post is counted some number of times. The scores are sorted only once."""
+class _WeightedMeasures:
+    """The measures of one bootstrap sample after another, with the scores sorted only once."""
 
     def __init__(self, outcome: Outcome) -> None:
         order = np.argsort(-outcome.score, kind="stable")
@@ -95,6 +114,7 @@ class _Measurer:
         self._thresholds, self._last = curve.thresholds[steps], (curve.caught + curve.false_alarms - 1)[steps]
 
     def __call__(self, times: Ints) -> list[float]:
+        """`times`: shape (n_posts,), how often each post was drawn, from the highest score down."""
         bad = times * self._harmful
         caught, flagged = bad.cumsum()[self._last], times.cumsum()[self._last]
         curve = Curve(self._thresholds[flagged > 0], caught[flagged > 0], (flagged - caught)[flagged > 0])
@@ -109,7 +129,7 @@ class _Measurer:
         ]
 
     def intervals(self) -> list[list[float] | None]:
-        """95% of seeded bootstrap samples. A family is drawn whole, since its posts are not independent."""
+        """95% of seeded bootstrap samples. Copies and groups are drawn whole, as their posts are not independent."""
         chance, families = np.random.RandomState(0), int(self._family.max()) + 1
         draws = (np.bincount(chance.randint(families, size=families), minlength=families) for _ in range(RESAMPLES))
         samples = np.array([self(times[self._family]) for times in draws]).T
@@ -118,24 +138,3 @@ class _Measurer:
 
 def _defined(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
-
-
-class Consequences(NamedTuple):
-    """Of every 10,000 posts."""
-
-    thresholds: Thresholds
-    removed_rightly: float
-    removed_wrongly: float
-    reviewed: float
-    missed: float
-
-
-def consequences(outcome: Outcome, rate: float, thresholds: Thresholds | None = None) -> Consequences:
-    """What these thresholds, or the model's own, would do where `rate` of all posts are harmful."""
-    removed, flagged = outcome.verdict == HARMFUL, outcome.verdict >= REVIEW
-    if thresholds:
-        removed, flagged = outcome.score >= thresholds.harmful, outcome.score >= thresholds.review
-    harmful: Flags = outcome.harmful
-    worth: Floats = PER * np.where(harmful, rate / harmful.sum(), (1 - rate) / (~harmful).sum())
-    kinds = removed & harmful, removed & ~harmful, flagged & ~removed, ~flagged & harmful
-    return Consequences(thresholds or outcome.thresholds, *(float(worth[kind].sum()) for kind in kinds))

@@ -10,18 +10,15 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from moderator.classifier.model import Thresholds
 from moderator.errors import ModeratorError
 from moderator.evaluation import figures
 from moderator.evaluation.comparing import Comparison, Progress, paper_methods
-from moderator.evaluation.measures import BAYES_NOTE, Consequences, consequences, summary, summary_table
+from moderator.evaluation.measures import BAYES_NOTE, summary, summary_table
 from moderator.evaluation.outcomes import Labelled, Mistake, Outcome
 from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.training.svm import svm_sample
 
-_REMOVE_AT = 0.99, 0.95, 0.9, 0.8, 0.7, 0.5, 0.3, 0.2, 0.1
-_REVIEW_AT = 0.5, 0.3, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005
 _WORDS_SHOWN = 15
 _EXCERPT = 400  # characters
 
@@ -38,7 +35,7 @@ def render_report(
     """`records` are the outcomes' summaries; `comparison` is what made them, unless they are a ready model's."""
     if any(record["average_precision"] is None for record in records):
         raise ModeratorError("the report needs both harmful and harmless posts to judge; leave out --report")
-    rate = base_rate or float(outcomes[0].harmful.mean())
+    confusion = outcomes[0].threshold_rows[0].confusion
     try:
         papers, why_not = _papers(posts, comparison, progress), None
     except ModeratorError as error:  # a file can be large enough to judge a model, and too small to train one
@@ -54,10 +51,10 @@ def render_report(
         records=records,
         table=summary_table(records),
         note=BAYES_NOTE,
-        rate=rate,
-        rate_is_given=base_rate is not None,
+        rate=base_rate or confusion[0].sum() / confusion.sum(),
+        base_rate=base_rate,
         curves=figures.curves(outcomes),
-        subjects=[(outcome, _threshold_rows(outcome, rate)) for outcome in outcomes],
+        outcomes=outcomes,
         papers=papers,
         why_not=why_not,
     )
@@ -87,17 +84,6 @@ def _papers(posts: Labelled, comparison: Comparison | None, progress: Progress) 
             "Most often, keeping 16": words(per_post=16),
             "Highest χ²": words(per_post=16, by_chi2=True),
         },
-    }
-
-
-def _threshold_rows(outcome: Outcome, rate: float) -> dict[str, list[Consequences]]:
-    own = outcome.thresholds
-    removing = [Thresholds(min(own.review, harmful), harmful) for harmful in _REMOVE_AT]
-    reviewing = [Thresholds(review, own.harmful) for review in _REVIEW_AT if review < own.harmful]
-    return {
-        "As it stands": [consequences(outcome, rate)],
-        "Moving the threshold for removal": [consequences(outcome, rate, pair) for pair in removing],
-        "Moving the threshold for review": [consequences(outcome, rate, pair) for pair in reviewing],
     }
 
 

@@ -18,12 +18,12 @@ from moderator.training.counted import post_clues
 class Split(NamedTuple):
     """Held-out posts' clues, by their counts among the training posts: all that `ClassScores` needs."""
 
-    posts: Ints  # the held-out ones
-    owner: Ints
-    classes: Int32s
-    b: Floats
-    g: Floats
-    totals: tuple[int, int]
+    posts: Ints  # (n_held_out,), their positions in the corpus
+    owner: Ints  # (n_entries,), one entry for each clue of each held-out post: the post's position in `posts`
+    classes: Int32s  # (n_entries,), the position of the clue's pair of counts in `b` and `g`; 0 for an unseen clue
+    b: Floats  # (n_pairs,), harmful training posts that hold such a clue
+    g: Floats  # (n_pairs,), harmless ones
+    totals: tuple[int, int]  # all harmful and harmless training posts
 
     def evidence(self, recipe: Recipe) -> Evidence:
         return ClassScores(self.b, self.g, self.totals, recipe).evidence(self.owner, self.classes, len(self.posts))[0]

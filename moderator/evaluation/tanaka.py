@@ -46,14 +46,14 @@ def learning_curves(read: ReadPosts, recipes: list[Recipe]) -> LearningCurves:
     sizes = [size for size in doublings if size < 0.85 * largest] + [largest] * bool(folds)
     curves = LearningCurves(sizes, {recipe.name: [] for recipe in recipes}, [])
     for size in sizes:
-        splits = [read.split(_some(read, ~held, size, seed), held) for seed, held in enumerate(folds)]
+        splits = [read.split(_balanced_sample(read, ~held, size, seed), held) for seed, held in enumerate(folds)]
         curves.unseen.append(float(np.mean([split.unseen_share for split in splits])))
         for recipe in recipes:
             curves.errors[recipe.name].append(float(np.mean([_error(read, split, recipe) for split in splits])))
     return curves
 
 
-def _some(read: ReadPosts, among: Flags, size: int, seed: int) -> Flags:
+def _balanced_sample(read: ReadPosts, among: Flags, size: int, seed: int) -> Flags:
     corpus, chosen = read.posts.corpus, np.zeros(len(among), bool)
     for label in corpus.harmful, corpus.harmless:
         chosen[np.random.RandomState(seed).permutation((label & among).nonzero()[0])[: size // 2]] = True

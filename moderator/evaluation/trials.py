@@ -20,9 +20,8 @@ from moderator.training.train import train
 
 Stage = Literal["graham", "robinson", "svm"]  # whose score is wanted
 Trial = Callable[[Recipe, Stage], tuple[Floats, Flags]]  # gives held-out scores, and which posts are harmful
-Features = Callable[
-    [Recipe], tuple[Floats, Floats]
-]  # gives each post's cross-fitted Graham log-odds and Robinson score
+# Gives each post's cross-fitted Graham log-odds and Robinson score.
+Features = Callable[[Recipe], tuple[Floats, Floats]]
 
 
 def trial_for(posts: Labelled, recipe: Recipe) -> Trial:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-import msgspec
+import tomli_w
 
 from moderator.classifier.recipes import FORMAT_VERSION, Recipe, merged, overridden
 from moderator.evaluation.comparing import Progress, check_enough
@@ -25,7 +25,7 @@ class Sweep(NamedTuple):
     stage: Stage  # whose score judges it
 
 
-class Swept(NamedTuple):
+class SweepResult(NamedTuple):
     sweep: Sweep
     results: dict[tuple[float, ...], float]  # the objective at each point, the starting one among them
     start: tuple[float, ...]
@@ -34,7 +34,7 @@ class Swept(NamedTuple):
 
 class Tuned(NamedTuple):
     changes: dict[str, Any]  # as in a recipe file
-    sweeps: list[Swept]
+    sweeps: list[SweepResult]
     objective: str
     before: float
     after: float
@@ -87,7 +87,7 @@ def tune(posts: Labelled, recipe: Recipe, objective: str, progress: Progress = l
             progress(f"Trying {sweep.table} " + ", ".join(map("{} = {:g}".format, sweep.values, point)))
             results[point] = measure(overridden(current, _settings(sweep, point)), sweep.stage)
         chosen = max(results, key=lambda point: sign * results[point])
-        done.append(Swept(sweep, results, start, chosen))
+        done.append(SweepResult(sweep, results, start, chosen))
         if chosen != start:
             changes = merged(changes, _settings(sweep, chosen))
     after = measure(overridden(recipe, changes), recipe.decision)
@@ -103,13 +103,6 @@ def _settings(sweep: Sweep, point: tuple[float, ...]) -> dict[str, Any]:
 def recipe_file(start: Mapping[str, Any], tuned: Tuned) -> str:
     """TOML for the settings that the search started from, with its changes."""
     settings = {"version": FORMAT_VERSION} | merged(start, tuned.changes)
-
-    def lines(table: Mapping[str, Any]) -> str:
-        # JSON's numbers, strings and booleans are TOML's too.
-        plain = {key: value for key, value in table.items() if not isinstance(value, dict)}
-        return "".join(f"{key} = {msgspec.json.encode(value).decode()}\n" for key, value in plain.items())
-
     title = OBJECTIVES[tuned.objective]
     heading = f"# {title}, cross-validated: {tuned.before:.4f} before tuning, {tuned.after:.4f} after.\n"
-    tables = [f"\n[{name}]\n{lines(table)}" for name, table in settings.items() if isinstance(table, dict)]
-    return "".join([heading, lines(settings), *tables])
+    return heading + tomli_w.dumps(settings)

@@ -8,7 +8,7 @@ from moderator.classifier.recipes import load_recipe, recipe_names
 from moderator.errors import ModeratorError
 from moderator.evaluation.comparing import Comparison
 from moderator.evaluation.measures import summary
-from moderator.evaluation.outcomes import Labelled, judge
+from moderator.evaluation.outcomes import Labelled, outcome_of
 from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.evaluation.trials import trial_for
@@ -73,7 +73,7 @@ def test_posts_that_are_left_out_are_counted():
         Example("自動", Label.HARMFUL, representative=False),
         Example(" ".join(map(str, range(2100))), Label.HARMFUL),
     ]
-    outcome = judge("model", classifier, Labelled.of(made_up(60, seed=1) + others))
+    outcome = outcome_of("model", classifier, Labelled.of(made_up(60, seed=1) + others))
     assert len(outcome.score) == 60
     assert outcome.left_out == {"trained_on": 1, "unsure": 1, "automatic_label": 1, "unreadable": 1}
 

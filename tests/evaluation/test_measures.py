@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from moderator.classifier.model import Thresholds
 from moderator.evaluation import measures
-from moderator.evaluation.measures import consequences, summary
+from moderator.evaluation.measures import summary
 from moderator.evaluation.outcomes import Outcome
+from moderator.evaluation.thresholds import ThresholdRow
 
 
 def outcome(scores, labels):
@@ -60,5 +61,6 @@ def test_harmless_posts_alone_leave_measures_undefined():
 
 
 def test_consequences_follow_the_base_rate():
-    assert consequences(SEVEN, 0.03)[1:] == pytest.approx((200, 2425, 100 + 2425, 0))
-    assert consequences(SEVEN, 0.03, Thresholds(0.78, 0.85))[1:] == pytest.approx((100, 0, 2425, 200))
+    row = ThresholdRow("", Thresholds(0.3, 0.7), np.array([[1, 1, 2], [10, 1, 1], [1, 1, 2]]))
+    assert row.per_10_000(None) == pytest.approx([1000, 500, 1000, 1500, 500])
+    assert row.per_10_000(0.04) == pytest.approx([200, 600, 1200, 100 + 1200, 100])

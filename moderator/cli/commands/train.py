@@ -47,20 +47,20 @@ def command(
     \b
     moderator train labelled.csv -o forum.model
     """
-    from moderator.training.from_files import train_files
+    from moderator.training.from_files import train
 
     with progress() as show:
-        summary, failures = train_files(
+        summary, failures = train(
             files,
             output,
-            recipe,
-            from_scratch,
-            background,
-            options,
-            Label(label) if label else None,
-            scheduler,
-            show,
-            force,
+            recipe=recipe,
+            from_scratch=from_scratch,
+            background=background,
+            label=label,
+            force=force,
+            scheduler=scheduler,
+            progress=show,
+            **vars(options),
         )
     say_failures(failures)
     show_records([summary])
