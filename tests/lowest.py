@@ -28,4 +28,5 @@ if __name__ == "__main__":
         install = ["uv", "pip", "install", "--quiet", "--resolution", "lowest-direct", "--target", folder]
         subprocess.run([sys.executable, "-m", *install, *requirements()], check=True)
         environment = os.environ | {"PYTHONPATH": os.pathsep.join([folder, str(ROOT)])}
+        environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # newer versions have plugins that the lowest lack
         sys.exit(subprocess.run([sys.executable, "-m", "pytest", "-q", *TESTS], cwd=ROOT, env=environment).returncode)
