@@ -1,6 +1,7 @@
 """Collecting new, edited and deleted posts from forums into the store."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -52,6 +53,7 @@ def collect(
     sites: Sequence[Site],
     *,
     reread: bool = False,
+    jobs: int | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> list[SiteSummary]:
     """Crawl the web sites and score the tables.
@@ -59,21 +61,23 @@ def collect(
     A forum's failure goes in its summary; the store's is raised, as is BusyError if a crawl is on.
     """
     web_sites = [site for site in sites if isinstance(site, WebSite)]
-    with store.db.lock("crawl", wait=False):
+    with store.db.lock("crawl", wait=False) if web_sites else nullcontext():  # each table has a lock of its own
         writers = {site.name: _SiteWriter(store, site.name, site.labels, report) for site in web_sites}
         targets = [_target(site, writers[site.name]) for site in web_sites]
         for writer in writers.values():
             writer.follow_config()
         crawl(targets, Limits(), reread)
-        tables = [_collect_table(store, site, reread, report) for site in sites if isinstance(site, TableSite)]
+        tables = [_collect_table(store, site, reread, jobs, report) for site in sites if isinstance(site, TableSite)]
     return [*(writer.summary for writer in writers.values()), *tables]
 
 
-def _collect_table(store: Store, site: TableSite, reread: bool, report: Callable[[str], None]) -> SiteSummary:
+def _collect_table(
+    store: Store, site: TableSite, reread: bool, jobs: int | None, report: Callable[[str], None]
+) -> SiteSummary:
     from moderator.forums.table_verdicts import score_table  # loads MeCab, which crawling can do without
 
     try:
-        scored = score_table(store, site, everything=reread, report=report)
+        scored = score_table(store, site, everything=reread, jobs=jobs, report=report)
     except (ForumError, BusyError) as error:
         # Where another run has the table in hand, nothing is lost.
         return SiteSummary(site.name, problems=[Problem(site.table, str(error), isinstance(error, ForumError))])

@@ -17,7 +17,7 @@ from crawler.kinds import kind_by_address
 from crawler.sources import KINDS, MENU
 from moderator.config import Config, Section
 from moderator.errors import ModeratorError
-from moderator.forums.table_rows import TableSite
+from moderator.forums.table_rows import DEFAULT_POLL_SECONDS, PollSeconds, TableSite
 from moderator.post import Label
 
 BoardLabel = Literal["harmful", "harmless", "none"]
@@ -47,6 +47,7 @@ class WebSite(Section, frozen=True, kw_only=True):
     token: str = ""
     archived_on_403: bool = False
     labels: BoardLabels = BoardLabels()
+    poll_seconds: PollSeconds = DEFAULT_POLL_SECONDS
 
     def __repr__(self) -> str:
         return f"WebSite({self.name!r})"  # the address and the token may be secret

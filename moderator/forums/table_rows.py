@@ -24,6 +24,10 @@ PAGE_ROWS = 2000
 _KNOWN_FORUMS = {("comment_ID", "comment_content"): html_to_text, ("post_id", "post_text"): phpbb_to_text}
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
+# How long `moderator serve` waits between readings of a site; 0 for never.
+PollSeconds = Annotated[float, msgspec.Meta(ge=0)]
+DEFAULT_POLL_SECONDS = 60
+
 
 class TableSite(Section, frozen=True, kw_only=True):
     """An entry of `[[sites]]` in config.toml, or the same from the options of `score`."""
@@ -38,6 +42,7 @@ class TableSite(Section, frozen=True, kw_only=True):
     link: str | None = None
     html: bool = False
     encoding: str | None = None
+    poll_seconds: PollSeconds = DEFAULT_POLL_SECONDS
 
     def __repr__(self) -> str:
         return f"TableSite({self.name!r})"  # the source may hold a password

@@ -1,4 +1,4 @@
-"""The rules for what is to be done on a forum. They only decide and log; forums/delivery.py sends."""
+"""The rules for what is to be done on a forum. They only decide and log; forums/outbox.py sends."""
 
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -133,6 +133,8 @@ class Actor:
         if step.action != Action.RESTORE and (is_concealed > settings.enabled or post.deleted > is_concealed):
             return last  # with actions off we only restore; and what the forum has deleted needs no hiding
         live = settings.enabled or is_concealed
-        pending = live and settings.has_connector and step.action != Action.LEAVE and not self._already_done
+        # An earlier action that is still on its way would undo what the forum has done already.
+        needs_sending = not self._already_done or (last is not None and last.pending)
+        pending = live and settings.has_connector and step.action != Action.LEAVE and needs_sending
         self.actions.append(LoggedAction(post.number, post.site, post.id, *step, live, pending, now(), new_event_id()))
         return self.actions[-1]

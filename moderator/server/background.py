@@ -4,18 +4,27 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, closing
 from functools import cache
+from typing import TYPE_CHECKING
 
+from moderator.config import Config
 from moderator.errors import ModeratorError
+from moderator.forums.outbox import send_actions
 from moderator.judge import Judge
-from moderator.server.last_good import loaded_moderator
+from moderator.moderation.alerting import AlertSender
+from moderator.server.last_good import live_settings, loaded_moderator
 from moderator.server.storage import pipeline
 from moderator.server.worker import Worker
 from moderator.store import Store
 
+if TYPE_CHECKING:
+    from moderator.forums.polling import Poller
+
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_RUNS = 1.0
+_POLLING_NICENESS = 5  # requests come first
 _SECONDS_BETWEEN_FULL_PASSES = 60.0  # only a pass over every post finds the edited ones
 
 
@@ -59,5 +68,49 @@ async def _repeat(job: Callable[[], Awaitable[object]], what: str) -> None:
         await asyncio.sleep(_SECONDS_BETWEEN_RUNS)
 
 
-async def keep_scored(worker: Worker, db: str | None) -> None:
-    await _repeat(lambda: worker.run(_score_due, db), "score stored posts")
+def _poll_due(db: str | None) -> None:
+    _poller(db).poll_due()
+
+
+@cache
+def _poller(db: str | None) -> "Poller":
+    from moderator.forums.polling import Poller  # the crawler is slow to load
+
+    return Poller(db)
+
+
+async def _keep_polling(db: str | None) -> None:
+    """In a process of its own, which is started only once there is a site to read."""
+    with ExitStack() as stack:
+        worker = None
+
+        async def poll() -> None:
+            nonlocal worker
+            if worker is None and Config.load().get("sites", list[object], []):
+                worker = stack.enter_context(closing(Worker([], _POLLING_NICENESS)))
+            if worker:
+                await worker.run(_poll_due, db)
+
+        await _repeat(poll, "read the sites")
+
+
+def _send_actions(store: Store) -> None:
+    if faults := send_actions(store, live_settings().get()):
+        raise ModeratorError("; ".join(f"{site}: {fault}" for site, fault in faults.items()))
+
+
+async def _keep_sending(job: Callable[[Store], None], what: str, db: str | None) -> None:
+    """On a thread of its own, so that a slow forum delays no alert. Whatever a stop cuts short is sent again."""
+    store = cache(lambda: Store.open(db))
+    await _repeat(lambda: asyncio.to_thread(lambda: job(store())), what)
+
+
+async def keep_moderating(worker: Worker, db: str | None) -> None:
+    """Poll the sites, score with `worker`, act and alert, until cancelled."""
+    alerts = cache(AlertSender)
+    await asyncio.gather(
+        _keep_polling(db),
+        _repeat(lambda: worker.run(_score_due, db), "score stored posts"),
+        _keep_sending(_send_actions, "send actions", db),
+        _keep_sending(lambda store: alerts(store).send_due(live_settings().get()), "send alerts", db),
+    )

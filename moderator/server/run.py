@@ -14,7 +14,7 @@ import uvloop
 
 from moderator.errors import ModeratorError
 from moderator.server.app import create_app
-from moderator.server.background import keep_scored
+from moderator.server.background import keep_moderating
 from moderator.server.connections import Connection, close_expired
 from moderator.server.last_good import live_settings, loaded_moderator
 from moderator.server.limits import KEEP_ALIVE_SECONDS
@@ -71,7 +71,7 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
         gc.freeze()  # a full collection of all that is loaded would pause requests for tens of milliseconds
         address, port = listener.getsockname()[:2]
         announce(f"http://[{address}]:{port}/" if ":" in address else f"http://{address}:{port}/")
-        uvloop.run(_serve(uvicorn.Server(config), listener, scoring.keep_fresh(), keep_scored(background, db)))
+        uvloop.run(_serve(uvicorn.Server(config), listener, scoring.keep_fresh(), keep_moderating(background, db)))
 
 
 async def _serve(server: uvicorn.Server, listener: socket.socket, *background: Coroutine[None, None, None]) -> None:

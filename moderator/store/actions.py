@@ -47,6 +47,12 @@ class LoggedAction(NamedTuple):
     attempted: float | None = None
     error: str | None = None  # of the last attempt. If it is not pending, the forum refused it for good
 
+    @property
+    def status(self) -> str:
+        if not self.live:
+            return "watching"
+        return "pending" if self.pending else "refused" if self.error else "done"
+
 
 def new_event_id() -> str:
     return f"msg_{secrets.token_hex(16)}"
@@ -104,6 +110,7 @@ class Actions:
         since: float | None = None,
         until: float | None = None,
         before: int | None = None,
+        post: int | None = None,
     ) -> list[LoggedAction]:
         """Latest first. To page, give as `before` the number of the last action shown."""
         conditions = {
@@ -111,6 +118,7 @@ class Actions:
             "a.time >= ?": since,
             "a.time < ?": until,
             "a.number < ?": before,
+            "a.post = ?": post,
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         ending = "" if limit is None else f" LIMIT {int(limit)}"
@@ -130,10 +138,10 @@ class Actions:
         sql = "SELECT site, COUNT(*) FROM moderator_actions WHERE pending = 1 GROUP BY site"
         return {site.decode(): count for site, count in self._db.query(sql)}
 
-    def pending(self, site: str, limit: int) -> list[LoggedAction]:
-        """The start of a site's outbox, oldest first."""
-        sql = f"{_SELECT} WHERE a.pending = 1 AND a.site = ? ORDER BY a.number LIMIT {int(limit)}"
-        return list(map(_logged, self._db.query(sql, [encode(site)])))
+    def next_pending(self, site: str) -> LoggedAction | None:
+        """The oldest action in a site's outbox."""
+        sql = "SELECT MIN(number) FROM moderator_actions WHERE pending = 1 AND site = ?"
+        return next(map(_logged, self._db.query(f"{_SELECT} WHERE a.number = ({sql})", [encode(site)])), None)
 
     def note_attempt(self, number: int, error: str | None = None, *, retry: bool = False) -> None:
         """With no error, the forum has taken the action."""

@@ -45,6 +45,9 @@ class Alerts:
             ]
             self._db.insert("moderator_alerts", "number, kind, site, subject, message, post, time", rows)
 
+    def any_unsent(self) -> bool:
+        return bool(self._db.query("SELECT 1 FROM moderator_alerts WHERE sent IS NULL LIMIT 1"))
+
     def unsent(self) -> dict[int, Alert]:
         """By number, oldest first."""
         sql = (

@@ -108,11 +108,10 @@ class Database(ABC):
 
     def among(self, sql: str, members: Iterable[object], before: Sequence[object] = ()) -> list[Row]:
         """Run `sql`, whose last values are an `IN (...)`, over any number of members."""
+        head, _, tail = sql.rpartition("(...)")
         rows = []
         for chunk in chunks(list(members), _VALUES_PER_LIST):
-            rows += self.query(
-                sql.replace("(...)", f"({','.join('?' * len(chunk))})"), [*before, *self._bindable(chunk)]
-            )
+            rows += self.query(f"{head}({','.join('?' * len(chunk))}){tail}", [*before, *self._bindable(chunk)])
         return rows
 
     def insert(self, table: str, columns: str, rows: Sequence[Row], verb: str = "INSERT") -> None:

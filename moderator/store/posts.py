@@ -268,6 +268,10 @@ class Posts:
     def has_site(self, site: str) -> bool:
         return bool(self._db.query("SELECT 1 FROM moderator_posts WHERE site = ? LIMIT 1", [encode(site)]))
 
+    def check_site(self, site: str) -> None:
+        if not self.has_site(site):
+            raise ModeratorError(f"no site {site!r} in {self._db.name}; it has {', '.join(self.sites()) or 'none'}")
+
     def sites(self) -> list[str]:
         return sorted(site.decode() for (site,) in self._db.query("SELECT DISTINCT site FROM moderator_posts"))
 

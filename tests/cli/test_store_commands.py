@@ -42,7 +42,7 @@ def test_importing_twice_changes_nothing(call, each_db):
     assert call("import export.csv")[0]["unchanged"] == 4
     assert call("export") == before
     Path("export.csv").write_text("id,text,label\n1,猫と犬,0\n2,猫とお茶,0\n3,山と川,\n5,音楽,1\n")
-    assert list(call("import export.csv")[0].values())[:4] == [1, 1, 1, 1]
+    assert list(call("import export.csv")[0].values())[:4] == [1, 1, 2, 1]  # the edited post is labelled anew
 
 
 def test_reused_ids_are_refused_and_nothing_changes(call):

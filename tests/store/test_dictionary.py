@@ -29,6 +29,9 @@ def save(store, posts):
 
 def assert_equals_recount(store, clues):
     posts = [post for page in store.posts.pages() for post in page if post.label]
+    history = store.labels.history(post.number for post in posts)
+    judged = {entry.number: entry.text for entries in history.values() for entry in entries if entry.text is not None}
+    posts = [post._replace(text=judged.get(post.entry, post.text)) for post in posts]
     expected = count_posts([post.text for post in posts], [post.label for post in posts], clues)
     counts, counted, _ = store.dictionary.read()
     assert counts.keys.tolist() == expected.keys.tolist()
@@ -74,7 +77,7 @@ def test_only_what_changed_is_counted(store, monkeypatch):
     first = store.dictionary.update(PAIRS)
     assert (first.new, first.rebuilt) == (30, True)
     assert store.dictionary.update(PAIRS) == (0, 0, 0, False, first.revision, None)
-    save(store, [Sample("0", "鉛筆と時計"), Sample("new", "鉛筆の時計", label=Label.HARMFUL)])
+    save(store, [Sample("0", "鉛筆と時計", label=Label.UNSURE), Sample("new", "鉛筆の時計", label=Label.HARMFUL)])
     store.posts.forget([("s", "1")])
     counted = []
     second = store.dictionary.update(

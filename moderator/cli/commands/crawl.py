@@ -5,6 +5,7 @@ import click
 from crawler.sources import KINDS
 from moderator.cli import NOTHING_DONE, SOME_ROWS_FAILED
 from moderator.cli.options import db_option
+from moderator.cli.sending import send_waiting
 from moderator.cli.terminal import progress, say, show_records
 from moderator.errors import ModeratorError
 
@@ -58,6 +59,7 @@ def command(
         site.check()
     with Store.open(db) as store, progress() as report:
         summaries = collect(store, sites, reread=reread, report=report)
+        send_waiting(store)
     show_records({count: getattr(summary, count) for count in _COUNTS} for summary in summaries)
     for summary in summaries:
         for message in summary.messages():

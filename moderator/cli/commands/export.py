@@ -15,7 +15,7 @@ from moderator.errors import ModeratorError
 @click.option("--site", metavar="NAME", help="Only this site's posts.")
 @db_option
 def command(output: Path | None, force: bool, site: str | None, db: str | None) -> None:
-    """Write the store's posts, with the history of their labels, as JSON Lines.
+    """Write the store's posts, with their labels and actions, as JSON Lines.
 
     \b
     moderator export -o backup.jsonl.gz
@@ -36,8 +36,8 @@ def command(output: Path | None, force: bool, site: str | None, db: str | None) 
     click.get_current_context().call_on_close(lambda: os.umask(usual_mask))
     total = 0
     with Store.open(db) as store:
-        if site is not None and not store.posts.has_site(site):
-            raise ModeratorError(f"no site {site!r} in {store.name}")
+        if site is not None:
+            store.posts.check_site(site)
         # Cron often runs with another environment, and so with another, empty store.
         if output and output.is_file() and output.stat().st_size and not store.posts.recent(1):
             raise ModeratorError(f"{store.name} is empty, so {output} is left as it is")

@@ -4,6 +4,7 @@ import click
 
 from moderator.cli import SOME_ROWS_FAILED
 from moderator.cli.options import db_option, reading_options
+from moderator.cli.sending import send_waiting
 from moderator.cli.terminal import progress, say, show_records
 from moderator.post import Label
 
@@ -50,6 +51,7 @@ def command(
             on_failure=say,
             report=report,
         )
+        send_waiting(store)
     show_records([asdict(imported) | {"batches": " ".join(imported.batches) or None}])
     if imported.failed:
         raise SystemExit(SOME_ROWS_FAILED)

@@ -11,6 +11,7 @@ import click
 
 from moderator.cli import SOME_ROWS_FAILED
 from moderator.cli.options import db_option, reading_options
+from moderator.cli.sending import send_waiting
 from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
@@ -117,6 +118,7 @@ def command(
         forum = forum or _configured_table(site)
         with Store.open(db) as store, progress() as show:
             summary = score_table(store, forum, site is not None, everything, model, jobs, scheduler, show, policy)
+            send_waiting(store)
         total = summary.tally
         show_records([{"site": forum.name, **_counts(total), "queued": summary.queued}])
     else:
@@ -165,6 +167,7 @@ def _score_stored(
         counts = Pipeline(store).score_stored(
             Moderator.load(model).judge, site=site, everything=everything, policy=policy, report=show
         )
+        send_waiting(store)
     total = Tally(counts["ok"], counts["review"], counts["harmful"], counts["error"])
     show_records([_counts(total)])
     return total

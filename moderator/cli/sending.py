@@ -1,0 +1,30 @@
+"""Sending what a command has left in the outbox, so that actions and alerts need no running server."""
+
+from typing import TYPE_CHECKING
+
+from moderator.cli.terminal import say
+from moderator.errors import ModeratorError
+
+if TYPE_CHECKING:
+    from moderator.store import Store
+
+
+def send_waiting(store: "Store", at_once: bool = True) -> bool:
+    """Returns whether all went out. What did not is kept for the server or the next command, and the user is told."""
+    from moderator.config import Config
+    from moderator.forums.outbox import send_actions
+    from moderator.moderation.alerting import AlertSender
+    from moderator.moderation.settings import ModerationSettings
+
+    settings, faults = ModerationSettings.of(Config.load()), []
+    try:
+        AlertSender(store).send_due(settings)
+    except ModeratorError as error:
+        faults.append(str(error))
+    for site, fault in send_actions(store, settings, at_once=at_once).items():
+        faults.append(
+            f"{site}: {fault}. Its actions are kept: `moderator serve` or `moderator actions --send` sends them"
+        )
+    for fault in faults:
+        say(f"moderator: {fault}")
+    return not faults
