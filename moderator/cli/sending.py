@@ -1,5 +1,6 @@
 """Sending what a command has left in the outbox, so that actions and alerts need no running server."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from moderator.cli.terminal import say
@@ -28,3 +29,15 @@ def send_waiting(store: "Store", at_once: bool = True) -> bool:
     for fault in faults:
         say(f"moderator: {fault}")
     return not faults
+
+
+def alert_about_night(message: str) -> None:
+    """Tell the operator that retraining was refused or has failed. It needs no store, which may be what failed."""
+    from moderator.config import Config
+    from moderator.moderation.alerting import send_now
+    from moderator.moderation.settings import AlertSettings
+    from moderator.store.alerts import Alert, AlertKind
+
+    with suppress(ModeratorError):  # config.toml may be what failed
+        for fault in send_now(Alert(AlertKind.NIGHT, message), Config.load().get("alerts", AlertSettings, AlertSettings())):
+            say(f"moderator: {fault}")

@@ -31,6 +31,7 @@ _WINDOW_SECONDS = 900
 _PAUSE_SECONDS = 180
 _LISTED = 5  # alerts in one message; the rest are counted. Discord takes 2,000 characters
 _EXCERPT_CHARACTERS = 120
+_MESSAGE_CHARACTERS = 1000
 _RETRY_SECONDS = 30  # after no address took a message
 _QUEUE_CHECK_SECONDS = 60
 _DAY_SECONDS = 86400
@@ -47,7 +48,7 @@ def _inert(text: str) -> str:
 
 def _lines(alert: Alert, post: StoredPost | None, settings: AlertSettings) -> list[str]:
     if post is None:
-        return [_inert(alert.message)]
+        return [_inert(alert.message[:_MESSAGE_CHARACTERS])]
     lines = [_inert(f"{alert.message}: post {post.id[:80]}" + (f" on {post.board[:80]}" if post.board else ""))]
     if post.link and _WEB_LINK.fullmatch(post.link):
         lines.append(quote(post.link, safe=":/?#&=%+,;"))
@@ -81,7 +82,7 @@ def _notify(settings: AlertSettings, message: tuple[str, str] | None) -> list[st
     for number, url in enumerate(settings.urls, 1):
         service, fault = apprise.Apprise(), None
         if not service.add(url):
-            fault = "Apprise does not understand it; see https://appriseit.com/services/"
+            fault = "Apprise does not understand it; see https://appriseit.com"
         elif message:
             with apprise.LogCapture(level=logging.WARNING, fmt="%(message)s") as warnings:  # type: ignore[no-untyped-call]
                 if not service.notify(title=message[0], body=message[1], body_format="text"):

@@ -29,7 +29,9 @@ class ScriptedJudge:
         words = [self._rewrite(f"{post.title} {post.name} {post.text}").split() for post in posts]
         verdict = np.array([max(code * (name in said) for code, name in enumerate(VERDICTS)) for said in words], int)
         score = np.array([0.01, 0.3, 0.9])[verdict]
-        added = {n: {None} for n, said in enumerate(words) if {t.term for t in self.settings.stop_words.added} & {*said}}
+        added = {
+            n: {None} for n, said in enumerate(words) if {t.term for t in self.settings.stop_words.added} & {*said}
+        }
         return Verdicts(
             score=score,
             graham=score,

@@ -82,7 +82,10 @@ def test_a_span_is_restored_even_with_actions_off_except_what_a_person_confirmed
     assert json.loads(run("restore", *span, "--dry-run").stdout)["id"] == "wrong"
     assert json.loads(run("restore", *span, "--by", "sato").stdout) == {"restored": 1, "not_hidden": 0}
     shown = [json.loads(line) for line in run("actions", "wrong").stdout.splitlines()]
-    assert [(a["action"], a["status"], a["by"]) for a in shown] == [("restore", "done", "sato"), ("hide", "done", "model")]
+    assert [(a["action"], a["status"], a["by"]) for a in shown] == [
+        ("restore", "done", "sato"),
+        ("hide", "done", "model"),
+    ]
 
 
 def test_a_new_model_acts_on_recent_posts_but_not_on_the_archive(forum):

@@ -38,7 +38,8 @@ def test_killing_the_server_and_the_receiver_loses_nothing(home):
         port = free.getsockname()[1]
     (home / "config.toml").write_text(
         '[[sites]]\nname = "bbs"\nsource = "forum.sqlite"\ntable = "posts"\npoll_seconds = 1\n'
-        f'[actions.bbs]\nenabled = true\nmax_hidden_share = 1\nwebhook = "http://127.0.0.1:{port}/"\nsecret = "{SECRET}"'
+        "[actions.bbs]\nenabled = true\nmax_hidden_share = 1\n"
+        f'webhook = "http://127.0.0.1:{port}/"\nsecret = "{SECRET}"'
     )
 
     def hidden():
@@ -58,7 +59,7 @@ def test_killing_the_server_and_the_receiver_loses_nothing(home):
                 goal = store.actions.pending_by_site()["bbs"] - chance.randrange(5, 50)
                 with receiving(forum, port):
                     until(lambda goal=goal: store.actions.pending_by_site().get("bbs", 0) < goal)
-                    if start:
+                    if start:  # in the first round the receiver dies first
                         server.process.kill()
                 server.process.kill()
         with receiving(forum, port), running(home):
