@@ -1,6 +1,7 @@
 """Sending what a command has left in the outbox, so that actions and alerts need no running server."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from moderator.cli.terminal import say
@@ -39,5 +40,22 @@ def alert_about_night(message: str) -> None:
     from moderator.store.alerts import Alert, AlertKind
 
     with suppress(ModeratorError):  # config.toml may be what failed
-        for fault in send_now(Alert(AlertKind.NIGHT, message), Config.load().get("alerts", AlertSettings, AlertSettings())):
+        for fault in send_now(
+            Alert(AlertKind.NIGHT, message), Config.load().get("alerts", AlertSettings, AlertSettings())
+        ):
             say(f"moderator: {fault}")
+
+
+@contextmanager
+def alerting_on_failure() -> Iterator[None]:
+    """Around a night's retraining. Finding another run in progress is no failure."""
+    from moderator.store import BusyError
+
+    try:
+        yield
+    except BusyError:
+        raise
+    except Exception as error:
+        cause = str(error) if isinstance(error, ModeratorError | OSError) else type(error).__name__  # may quote a post
+        alert_about_night(f"The night failed, and the old model stays: {cause}")
+        raise

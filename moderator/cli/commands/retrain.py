@@ -4,6 +4,7 @@ import click
 
 from moderator.cli import OLD_MODEL_KEPT, SOME_ROWS_FAILED
 from moderator.cli.options import db_option
+from moderator.cli.sending import alert_about_night, alerting_on_failure
 from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
@@ -26,8 +27,10 @@ def command(recipe: str | None, from_scratch: bool | None, force: bool, schedule
     """
     from moderator.nightly.retrain import Request, retrain
 
-    with progress() as report:
+    with progress() as report, alerting_on_failure():
         run = retrain(db, Request(recipe, from_scratch, force, scheduler), report)
+    if run.decision == "refused":
+        alert_about_night(f"The new model was refused, and the old one stays: {' '.join(run.reasons)}")
     show_records([run.summary() | run.counts | run.figures])
     for note in run.notes:
         say(f"Note: {note}")
