@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -18,12 +19,14 @@ from pathlib import Path
 
 from benchmarks import data
 from moderator.store import Store
+from tests.moderation.forum import listening
 from tests.server.serving import Running, running, until
 from tests.storing import Sample, save_samples
 
 CONNECTIONS = 16
 BATCH, LARGE_BATCH = 1000, 10_000
 MOST_SECONDS = 900
+THREAT = "明日お前を殺しに行く"
 CLIENTS = 100  # in each trial of overload
 _SCRIPT = """
 local requests, turn = {}, 0
@@ -153,6 +156,34 @@ def measure_overload(home: Path, texts: list[str]) -> None:
             show(f"{CLIENTS} {name}", **clients.result(), **figures, **singles, met=max(memory) < 600)
 
 
+def measure_alerts(home: Path, texts: list[str]) -> None:
+    """From sending a threat to its alert's arrival: on an idle server, and while full batches are being queued."""
+
+    def queue_batches(site: Running, stop: threading.Event) -> None:
+        for turn in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
+            posts = [{"id": f"{turn}-{number}", "text": text} for number, text in enumerate(texts[:LARGE_BATCH])]
+            site.post("/v1/score", {"posts": posts, "queue": True})
+
+    def alert_seconds(site: Running, name: str) -> float:
+        started = time.perf_counter()
+        site.post("/v1/score", {"site": name, "id": 1, "text": THREAT, "queue": "flagged"})
+        until(lambda: any(alert["title"].startswith(f"{name}:") for alert, _, _ in chat.got))
+        return time.perf_counter() - started
+
+    home.mkdir()
+    with listening() as chat, ThreadPoolExecutor(1) as pool:
+        (home / "config.toml").write_text(f'alerts.urls = ["json://{chat.address}/"]')
+        with running(home) as site:
+            idle = [alert_seconds(site, f"idle{turn}") for turn in range(5)]
+            batches_sent = pool.submit(queue_batches, site, stop := threading.Event())
+            try:
+                busy = [alert_seconds(site, f"busy{turn}") for turn in range(5)]
+            finally:
+                stop.set()
+            batches_sent.result()
+    show("urgent alerts", idle_most_seconds=max(idle), busy_most_seconds=max(busy), met=max(idle + busy) < 5)
+
+
 def measure_review(home: Path, texts: list[str], stored: int) -> None:
     posts = (Sample(str(number), f"{text} {number}") for number, text in zip(range(stored), itertools.cycle(texts)))
     with Store.open(str(home / "store.sqlite")) as store:
@@ -187,7 +218,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=10, help="of each load")
     parser.add_argument("--requests", type=int, default=1_000_000, help="over which memory is watched")
     parser.add_argument("--stored", type=int, default=1_000_000, help="posts behind the review page")
-    parser.add_argument("--only", choices=["scoring", "overload", "review"])
+    parser.add_argument("--only", choices=["scoring", "overload", "alerts", "review"])
     arguments = parser.parse_args()
     texts = [row["text"] for row in data.load(arguments.data, "forum_train")]
     with tempfile.TemporaryDirectory() as name:
@@ -195,6 +226,8 @@ def main() -> None:
             measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
         if arguments.only in (None, "overload"):
             measure_overload(Path(name), texts)
+        if arguments.only in (None, "alerts"):
+            measure_alerts(Path(name) / "alerts", texts)
         if arguments.only in (None, "review"):
             measure_review(Path(name), texts, arguments.stored)
 

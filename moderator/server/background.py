@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import cache
 from typing import TYPE_CHECKING
@@ -13,7 +15,7 @@ from moderator.errors import ModeratorError
 from moderator.forums.outbox import send_actions
 from moderator.judge import Judge
 from moderator.moderation.alerting import AlertSender
-from moderator.server.last_good import live_settings, loaded_moderator
+from moderator.server.last_good import config_fault, live_settings, loaded_moderator
 from moderator.server.storage import pipeline
 from moderator.server.worker import Worker
 from moderator.store import Store
@@ -102,13 +104,35 @@ def _send_actions(store: Store) -> None:
 async def _keep_sending(job: Callable[[Store], None], what: str, db: str | None) -> None:
     """On a thread of its own, so that a slow forum delays no alert. Whatever a stop cuts short is sent again."""
     store = cache(lambda: Store.open(db))
-    await _repeat(lambda: asyncio.to_thread(lambda: job(store())), what)
+    await _repeat(lambda: _on_a_daemon_thread(lambda: job(store())), what)
+
+
+async def _on_a_daemon_thread(job: Callable[[], None]) -> None:
+    """Unlike `asyncio.to_thread`, this lets the server stop while the job waits on a peer that has stalled."""
+    done: Future[None] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            job()
+            done.set_result(None)
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    await asyncio.wrap_future(done)
+
+
+async def _watch_settings() -> None:
+    if (fault := config_fault()) and not loaded_moderator(None).fault:  # else the model's reload has logged it
+        raise ModeratorError(f"{fault}; still acting on the earlier ones")
 
 
 async def keep_moderating(worker: Worker, db: str | None) -> None:
     """Poll the sites, score with `worker`, act and alert, until cancelled."""
     alerts = cache(AlertSender)
     await asyncio.gather(
+        _repeat(_watch_settings, "follow the settings"),
         _keep_polling(db),
         _repeat(lambda: worker.run(_score_due, db), "score stored posts"),
         _keep_sending(_send_actions, "send actions", db),

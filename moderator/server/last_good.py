@@ -56,3 +56,10 @@ def loaded_moderator(model: Path | None) -> LastGoodModerator:
 def live_settings() -> LiveSettings:
     """This process's settings for actions and alerts."""
     return LiveSettings()
+
+
+def config_fault() -> str | None:
+    """Why the server is running on an earlier model or earlier settings, if it is."""
+    moderator, settings = loaded_moderator(None), live_settings()
+    _ = moderator.judge, settings.get()  # each looks at its files again
+    return moderator.fault or settings.fault

@@ -5,7 +5,7 @@ from functools import cache
 
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, Info, generate_latest
 
-from moderator.server.last_good import loaded_moderator
+from moderator.server.last_good import config_fault, loaded_moderator
 from moderator.verdicts import VERDICTS, Result
 
 CONTENT_TYPE = CONTENT_TYPE_LATEST
@@ -38,5 +38,5 @@ def count_results(results: Sequence[Result]) -> None:
 
 def exposition() -> bytes:
     _model.info({"id": loaded_moderator(None).model_id})
-    _stale.set(loaded_moderator(None).fault is not None)
+    _stale.set(config_fault() is not None)
     return generate_latest()

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import os
 import signal
 import socket
@@ -22,7 +21,7 @@ from moderator.server.scoring import Scoring
 from moderator.server.services import Services
 from moderator.server.settings import ServerSettings
 from moderator.server.storage import Storage
-from moderator.server.worker import Worker
+from moderator.server.worker import Worker, start_logging
 from moderator.store import Store
 
 _SHUTDOWN_SECONDS = 10  # for requests in progress to finish
@@ -40,7 +39,7 @@ def _listen(settings: ServerSettings) -> socket.socket:
 
 def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], None]) -> None:
     """Serve until Ctrl-C or SIGTERM. `announce` gets the address once everything is loaded."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    start_logging()
     # uvicorn raises the signal again when it has stopped; by default that would skip the closing below.
     signal.signal(signal.SIGTERM, lambda *_: _leave())
     with ExitStack() as stack:
@@ -66,7 +65,7 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
-        for worker in medium, large:
+        for worker in workers:
             worker.wait_until_ready()
         gc.freeze()  # a full collection of all that is loaded would pause requests for tens of milliseconds
         address, port = listener.getsockname()[:2]

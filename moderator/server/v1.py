@@ -51,14 +51,8 @@ def _posts_of(asked: ScoreRequest) -> tuple[list[Id | None], list[Post]]:
     raise Refusal(400, "give either `text`, a string, or `posts`, a list")
 
 
-def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], pieces: list[Verdicts]) -> set[str]:
-    """Returns the ids of the posts that are now stored."""
-    remaining, stored = iter(posts.items()), set[str]()
-    for verdicts in pieces:
-        piece = dict(islice(remaining, len(verdicts.verdict)))
-        saved = pipeline(store).record(asked.site, piece, verdicts, queue=asked.queue is True, policy=asked.policy)
-        stored.update(saved.numbers)
-    return stored
+def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], verdicts: Verdicts) -> dict[str, int]:
+    return pipeline(store).record(asked.site, posts, verdicts, queue=asked.queue is True, policy=asked.policy).numbers
 
 
 @router.post("/v1/score", openapi_extra=operation(ScoreRequest, PostResult, BatchResults))
@@ -76,7 +70,10 @@ async def score(request: Request) -> Response:
             raise Refusal(400, "to be queued, every post needs an `id` of its own")
         # This goes on if the client leaves, as a forum need not wait for the reply.
         pieces = await services(request).scoring.decide(posts, options)
-        stored = await services(request).storage.write(_record, asked, by_id, pieces)
+        remaining, stored = iter(by_id.items()), set[str]()
+        for verdicts in pieces:  # a transaction for each, so that an urgent post need not wait for a whole batch
+            piece = dict(islice(remaining, len(verdicts.verdict)))
+            stored.update(await services(request).storage.write(_record, asked, piece, verdicts))
         results = [result for verdicts in pieces for result in to_results(verdicts)]
         answers = [{"id": id, **result, "queued": str(id) in stored} for id, result in zip(ids, results, strict=True)]
     else:

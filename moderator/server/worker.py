@@ -20,11 +20,17 @@ R = TypeVar("R")
 Arguments = TypeVarTuple("Arguments")
 
 
+def start_logging() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+
+
 def _prepare(models: Sequence[Path | None], niceness: int) -> int:
-    os.nice(niceness)
-    live_settings()
+    start_logging()
     for model in models:
         loaded_moderator(model)
+    with suppress(ModeratorError):  # scoring needs none of these, and the jobs that do will report it
+        live_settings()
+    os.nice(niceness)
     return os.getpid()
 
 
