@@ -63,7 +63,7 @@ def collect(
     web_sites = [site for site in sites if isinstance(site, WebSite)]
     with store.db.lock("crawl", wait=False) if web_sites else nullcontext():  # each table has a lock of its own
         writers = {site.name: _SiteWriter(store, site.name, site.labels, report) for site in web_sites}
-        targets = [_target(site, writers[site.name]) for site in web_sites]
+        targets = [crawl_target(site, writers[site.name].position, writers[site.name].save) for site in web_sites]
         for writer in writers.values():
             writer.follow_config()
         crawl(targets, Limits(), reread)
@@ -88,14 +88,14 @@ def _collect_table(
     return summary
 
 
-def _target(site: WebSite, writer: "_SiteWriter") -> Target:
+def crawl_target(site: WebSite, position: Callable[[str], Any], save: Callable[[Event], None]) -> Target:
     # The first word is the convention among 2ch clients; some boards refuse those without it.
     about = "; ".join(filter(None, [f"{ROBOT_NAME}/{version('moderator')}", site.contact]))
     return Target(
         url=site.address,
         user_agent=f"Monazilla/1.00 ({about})",
-        saved_position=writer.position,
-        save=writer.save,
+        saved_position=position,
+        save=save,
         kind=site.kind,
         hosts=site.hosts,
         delay=DEFAULT_DELAY if site.delay is None else site.delay,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -19,7 +19,7 @@ from moderator.store.positions import Positions
 from moderator.store.posts import AmbiguousPostError, Posts, UnknownPostError
 from moderator.store.queue import Queue, QueueFilter
 from moderator.store.records import Annotation, Batch, StoredPost
-from moderator.store.schema import migrate
+from moderator.store.schema import is_up_to_date, migrate
 from moderator.store.verdicts import StoredVerdicts
 
 if TYPE_CHECKING:
@@ -62,6 +62,18 @@ def _default_url() -> str:
     url = Config.load().get("db", str, "store.sqlite")
     # A path in config.toml must mean the same from any working folder.
     return url if ":" in url else str(home() / Path(url).expanduser())
+
+
+def describe_store(url: str | None = None) -> str:
+    """Try the store that `Store.open` would open, without creating or upgrading it."""
+    url = url or _default_url()
+    path = Path(url.removeprefix("sqlite:///")).expanduser()
+    if (url.startswith("sqlite:///") or not _NOT_A_PATH.search(url)) and not path.exists():
+        if not os.access(folder := next(parent for parent in path.resolve().parents if parent.exists()), os.W_OK):
+            raise ModeratorError(f"{path} cannot be made: {folder} is read-only")
+        return f"{path} will be made on first use"
+    with closing(connect(url, read_only=True)) as db:
+        return db.name if is_up_to_date(db) else f"{db.name} will be set up or upgraded on first use"
 
 
 class Store:

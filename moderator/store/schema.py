@@ -1,6 +1,7 @@
 """Bringing a database up to date with the numbered migrations in sql/."""
 
 import re
+from pathlib import Path
 
 from moderator.errors import ModeratorError
 from moderator.resources import SQL
@@ -12,17 +13,26 @@ def _version(db: Database) -> int:
     return rows[0][0] if rows else 0
 
 
-def migrate(db: Database) -> None:
-    migrations = {int(path.name.partition("_")[0]): path for path in SQL.glob("*.sql")}
-    latest, found = max(migrations), _version(db)
+def _migrations() -> dict[int, Path]:
+    return {int(path.name.partition("_")[0]): path for path in SQL.glob("*.sql")}
+
+
+def is_up_to_date(db: Database) -> bool:
+    """A store from a newer release is an error."""
+    latest, found = max(_migrations()), _version(db)
     if found > latest:
         raise ModeratorError(
             f"{db.name} was written by a newer release (schema {found}; this one knows {latest}): upgrade moderator"
         )
-    if found == latest:
+    return found == latest
+
+
+def migrate(db: Database) -> None:
+    if is_up_to_date(db):
         return
+    migrations = _migrations()
     with db.lock("migration", wait=True):
-        for version in range(_version(db) + 1, latest + 1):
+        for version in range(_version(db) + 1, max(migrations) + 1):
             script = re.sub("--.*", "", migrations[version].read_text("utf-8"))
             for statement in filter(str.strip, script.split(";")):
                 db.define(statement.strip())
