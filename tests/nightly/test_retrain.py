@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from tests.jobs.test_cluster import local_cluster
+from tests.parallel.test_cluster import local_cluster
 
 from moderator import Moderator
 from moderator.errors import ModeratorError

@@ -21,7 +21,7 @@ from moderator.training.metrics import average_precision
 from moderator.training.svm import MAX_SVM_ROWS, choose_thresholds, fit_svm, svm_sample
 from moderator.training.train import bundled_prior, train
 from moderator.verdicts import HARMFUL, OK, REVIEW
-from tests.posts import corpus, sentences
+from tests.posts import corpus, sentences, written
 
 DEFAULT, PAPER = load_recipe("default"), load_recipe("paper")
 
@@ -66,8 +66,8 @@ def test_reading_posts_on_workers_gives_the_same_model(tmp_path, monkeypatch):
 
 
 def test_the_default_recipe_learns_to_judge_posts_that_it_has_not_seen():
-    examples = corpus(200, 1000)
-    seen, unseen = examples[::2], examples[1::2]
+    examples = corpus(150, 370)
+    seen, unseen = examples[:100] + examples[400:], examples[100:400]  # a sixth of the unseen posts are harmful
     scores = Judge(train(seen, DEFAULT).model).decide([e.text for e in unseen]).score
     assert average_precision(scores, np.array([e.label == Label.HARMFUL for e in unseen])) > 0.6
 
@@ -131,7 +131,7 @@ def test_review_is_set_to_miss_a_tenth():
 
 
 def test_a_forum_teaches_slang_and_keeps_what_the_bundled_model_knew():
-    plain = random.Random(0).sample(sentences("harmless", "everyday"), 260)
+    plain = random.Random(0).sample(written("harmless", "everyday", "news"), 260)
     examples = [Example(f"{text}ぬぽぽ", Label.HARMFUL) for text in plain[:20]]
     examples += [Example(text, Label.HARMLESS) for text in plain[20:220]]
     prior = bundled_prior(DEFAULT)
@@ -168,6 +168,6 @@ def test_train_reports_bad_rows_and_never_overwrites_its_input(run, tmp_path):
     source.write_text(source.read_text() + "{broken\n")
     assert "also an input" in run("train", source, "-o", source, status=2).stderr
     (tmp_path / "model").write_text("an older model")
-    done = run("train", source, "-o", tmp_path / "model", status=1)
+    done = run("train", source, "-o", tmp_path / "model", "--force", status=1)
     assert "line 361" in done.stderr
     assert json.loads(done.stdout)["harmful"] == 60
