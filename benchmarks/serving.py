@@ -105,7 +105,7 @@ def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -
 
 
 def total_megabytes(site: Running) -> float:
-    """Of the server and its workers, mapped files included, counting once each page that they share."""
+    """Of the server and its workers, mapped files included, counting once each page that they share (PSS)."""
     files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.workers())]
     return sum(int(text.split("Pss:")[1].split()[0]) for text in files) / 1000
 
@@ -135,8 +135,10 @@ def measure_overload(home: Path, texts: list[str]) -> None:
     joined = "".join(texts).encode()
     posts = [{"text": joined[start : start + 790].decode(errors="ignore")} for start in range(0, LARGE_BATCH * 50, 50)]
     batch = json.dumps({"posts": posts}, ensure_ascii=False).encode()
+    explained = batch[:-1] + b', "explain": true}'
     trials = {
         f"batches of {len(batch) / 1e6:.0f} MB": (len(batch), batch),
+        "such batches, explained": (len(explained), explained),
         "uploads that stall at 9.9 MB": (10_000_000, b" " * 9_900_000),
         "uploads that stall at 1 MB": (1_000_001, b" " * 1_000_000),
         "silent connections": (0, b""),

@@ -14,33 +14,27 @@ _BUSY = b"503 Service Unavailable\r\nretry-after: %d" % limits.RETRY_AFTER_SECON
 
 
 class Connection(HttpToolsProtocol):
-    """uvicorn's HTTP connection, with a time by which its client must next be heard from."""
+    """uvicorn's HTTP connection, which also knows how long it has been waiting for its client."""
 
-    _upload_ends: float | None = None  # set while a request is arriving
-    _header_bytes: int | None = None  # set while its headers are
-    _unanswered = 0  # requests whose headers have arrived, and that have no reply yet
-    _expires = math.inf
+    _silent_since = math.inf  # infinite while it is the client that waits, for a reply
+    _upload_ends = math.inf  # finite while a request is arriving
+    _header_bytes: int | None = None  # counted while its headers are
+    _requests = _replies = 0
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         if len(self.connections) > limits.MAX_CONNECTIONS:
-            self._make_room()
-        self._expires = monotonic() + limits.MAX_SILENT_SECONDS
-
-    def _make_room(self) -> None:
-        """Close the connection that would be the next to expire. If all are waiting for replies, refuse this one."""
-        others = (other for other in self.connections if isinstance(other, Connection))
-        first = min(others, key=lambda other: other._expires)
-        if first._expires == math.inf:
-            self._refuse(_BUSY)
-        else:
-            first._expires = math.inf
-            first.transport.abort()
+            quietest = min(_ours(self.connections), key=lambda other: other._silent_since)
+            if monotonic() - quietest._silent_since > limits.IDLE_SECONDS:
+                quietest._abort()
+            else:
+                self._refuse(_BUSY)
+        self._silent_since = monotonic()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._upload_ends is not None:
-            self._expires = min(monotonic() + limits.MAX_SILENT_SECONDS, self._upload_ends)
+        if self._upload_ends < math.inf:
+            self._silent_since = monotonic()
         if self._header_bytes is not None:
             self._header_bytes += len(data)
             if self._header_bytes > limits.MAX_HEADER_BYTES:
@@ -52,33 +46,45 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._header_bytes = None
-        self._unanswered += 1
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
         super().on_message_complete()
-        self._upload_ends = None
-        self._wait_for_next_request()
+        self._upload_ends = math.inf
+        self._requests += 1
+        self._note_whose_turn()
 
     def on_response_complete(self) -> None:
         super().on_response_complete()
-        self._unanswered -= 1
-        if self._upload_ends is None:
-            self._wait_for_next_request()
+        self._replies += 1
+        self._note_whose_turn()
 
-    def _wait_for_next_request(self) -> None:
-        self._expires = math.inf if self._unanswered else monotonic() + limits.KEEP_ALIVE_SECONDS
+    def _note_whose_turn(self) -> None:
+        self._silent_since = math.inf if self._requests > self._replies else monotonic()
+
+    def abort_if_expired(self, now: float) -> None:
+        is_between_requests = self._requests and self._upload_ends == math.inf
+        allowed = limits.KEEP_ALIVE_SECONDS if is_between_requests else limits.MAX_SILENT_SECONDS
+        if now > min(self._silent_since + allowed, self._upload_ends):
+            self._abort()
+
+    def _abort(self) -> None:
+        self._silent_since = math.inf  # so that it is not chosen again before it has gone
+        self.transport.abort()  # unlike close(), this drops a reply that the client never read
 
     def _refuse(self, status: bytes) -> None:
         self.transport.write(b"HTTP/1.1 %b\r\ncontent-length: 0\r\nconnection: close\r\n\r\n" % status)
         self.transport.close()
 
 
+def _ours(connections: Collection[object]) -> list[Connection]:
+    return [connection for connection in connections if isinstance(connection, Connection)]
+
+
 async def close_expired(connections: Collection[object]) -> None:
     """Runs until it is cancelled. One look each second costs less than a timer for each request."""
     while True:
         now = monotonic()
-        for connection in list(connections):
-            if isinstance(connection, Connection) and connection._expires < now:
-                connection.transport.abort()  # unlike close(), this drops a reply that the client never read
+        for connection in _ours(connections):
+            connection.abort_if_expired(now)
         await asyncio.sleep(1)

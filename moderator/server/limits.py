@@ -9,6 +9,7 @@ MAX_BODY_BYTES = 10_000_000
 MAX_BATCH = 10_000
 MAX_HEADER_BYTES = 64_000  # twice what nginx lets through
 MAX_CONNECTIONS = 500  # well within the usual limit of 1,024 open files
+IDLE_SECONDS = 1.0  # past that number, a connection that has been silent this long gives way to a new one
 
 SMALL_BODY_BYTES = 64_000  # always accepted: an ordinary post, even with its Japanese escaped
 LARGE_BODY_BYTES = 1_100_000  # above this, a body is a batch rather than one long post

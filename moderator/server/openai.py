@@ -80,7 +80,7 @@ def moderation(result: Result, scores: Mapping[str, float]) -> dict[str, object]
     if "error" in result:
         raise Refusal(400, f"the input cannot be scored: {result['error']}", "unscorable")
     if not scores.keys() >= _NEEDED:
-        message = "the model in use has no categories, which this API needs: run `moderator retrain`"
+        message = "the model in use lacks categories that this API needs: retrain it on the bundled model"
         raise Refusal(400, message, "model_lacks_categories")
     flags = {key: combine([name in result["categories"] for name in names]) for key, (combine, names) in _KEYS.items()}
     values = {key: combine([scores[name] for name in names]) for key, (combine, names) in _KEYS.items()}

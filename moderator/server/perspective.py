@@ -70,7 +70,7 @@ def _unsupported(attribute: str, languages: list[str]) -> _Invalid:
     """What Perspective said when it had no model for an attribute in a language, or did not know the name."""
     if attribute.removesuffix("_EXPERIMENTAL") not in _CATEGORY_OF.keys() | _OTHER_ATTRIBUTES:
         return _Invalid(f"Unknown requested attribute: {attribute}")
-    reason = " (the model in use has no categories: run `moderator retrain`)" if attribute in _CATEGORY_OF else ""
+    reason = " (the model in use lacks its category: retrain it)" if attribute in _CATEGORY_OF else ""
     return _Invalid(
         f"Attribute {attribute} does not support request languages: {','.join(languages)}{reason}",
         "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",

@@ -126,6 +126,7 @@ def test_silent_connections_are_closed_but_not_one_that_awaits_its_reply(monkeyp
 def test_a_new_connection_displaces_an_idle_one_or_else_gets_503(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CONNECTIONS", 2)
     monkeypatch.setattr(limits, "MAX_SILENT_SECONDS", 600)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0)
     with bare_server(threading.Event()) as (port, paths), connect(port, GET), connect(port) as idle:
         until(lambda: paths)
         with connect(port, GET):

@@ -90,7 +90,7 @@ def test_a_model_with_no_categories_says_so_rather_than_scoring_them_zero(home):
     promote(home, "default.model")
     body = {"comment": {"text": RUDE}, "requestedAttributes": {"THREAT": {}, "TOXICITY": {}}}
     with running(home) as site:
-        assert "no categories" in site.post("/v1alpha1/comments:analyze", body, 400)["error"]["message"]
+        assert "lacks its category" in site.post("/v1alpha1/comments:analyze", body, 400)["error"]["message"]
         dropped = site.post("/v1alpha1/comments:analyze", body | {"dropUnsupportedAttributes": True})
         assert dropped["attributeScores"].keys() == {"TOXICITY"}
         assert site.post("/v1/moderations", {"input": RUDE}, 400)["error"]["code"] == "model_lacks_categories"
