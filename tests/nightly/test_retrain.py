@@ -1,7 +1,6 @@
 import shlex
 
 import pytest
-from tests.parallel.test_cluster import local_cluster
 
 from moderator import Moderator
 from moderator.errors import ModeratorError
@@ -15,6 +14,7 @@ from moderator.store import Store
 from moderator.verdicts import HARMFUL, OK
 from tests.crawler.forums import lines, running_nginx
 from tests.nightly.forum import SLANG, Forum, holding_common_word, marked, unlabelled
+from tests.parallel.test_cluster import local_cluster
 from tests.posts import sentences
 
 
