@@ -28,7 +28,7 @@ class Judge:
         self.classifier = Classifier(model, settings.stop_words)
         shared = settings.policies.get(DEFAULT_POLICY, {})
         self._policies = {
-            name: Policy(self.thresholds, {}, shared | own)
+            name: Policy(self.thresholds, model.category_thresholds, shared | own)
             for name, own in ({DEFAULT_POLICY: shared} | settings.policies).items()
         }
 
@@ -49,7 +49,12 @@ class Judge:
     ) -> Verdicts:
         """`policy` names one for all posts, or one for each. Where it is None, the post's site and board choose."""
         names = self._policy_names(posts, policy, site)
-        return self.apply_policies(self.classifier.score(posts, explain), names)
+        verdicts = self.apply_policies(self.classifier.score(posts, explain), names)
+        if verdicts.explanations:
+            wanted = {post: list(named) for post, named in verdicts.categories.items() if named}
+            for post, clues in self.classifier.explain_categories(posts, wanted).items():
+                verdicts.explanations[post]["category_clues"] = clues
+        return verdicts
 
     def _policy_names(
         self, posts: Sequence[Post | str], policy: str | Sequence[str | None] | None, site: str | None

@@ -8,7 +8,7 @@ import numpy as np
 
 from moderator.arrays import Flags
 from moderator.categories import CATEGORIES, OVERALL
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.classifier.results import Scores
 from moderator.config import DEFAULT_POLICY, CategorySetting, ScoringSettings, ThresholdSettings
 from moderator.verdicts import HARMFUL, OK, REVIEW
@@ -64,6 +64,7 @@ class Policy:
         """`learnt` has the thresholds of each category that the model has, in the order of its scores."""
         self.thresholds = thresholds
         self._rules = {name: _rule(name, settings.get(name), learnt.get(name, _UNLEARNT)) for name in CATEGORIES}
+        self._names_causes = learnt.keys() >= set(OVERALL)
         self._least_flagged = np.array([self.review_threshold(name) for name in learnt])
 
     def allows(self, category: str) -> bool:
@@ -82,15 +83,15 @@ class Policy:
     ) -> tuple[int, dict[str, float]]:
         """One post's verdict, and the categories that made it more than `ok`. `added` is as in `Scores.added_terms`."""
         overall = (score >= self.thresholds.review) + (score >= self.thresholds.harmful)
-        # A model with no categories cannot name a cause, so only a policy that lowers all four lowers its verdict.
-        verdict = OK if by_category else min(overall, max(self._rules[name].ceiling for name in OVERALL))
+        # A model that lacks one of the four cannot name a cause, so only a policy that lowers them all lowers this.
+        verdict = OK if self._names_causes else min(overall, max(self._rules[name].ceiling for name in OVERALL))
         likeliest = max(by_category.get(name, 0) for name in OVERALL)
         if by_category.get("self_harm", 0) > max(likeliest, self._rules["self_harm"].own.review):
             overall = min(overall, REVIEW)  # the harsh words are most likely aimed at the writer
         named = {}
         for name, rule in self._rules.items():
             own = by_category.get(name, 0.0)
-            is_cause = name in OVERALL and name in by_category and own >= _SHARE_OF_LIKELIEST * likeliest
+            is_cause = self._names_causes and name in OVERALL and own >= _SHARE_OF_LIKELIEST * likeliest
             reached = rule.verdict(own, overall * is_cause) if is_cause or own >= rule.own.review else OK
             if name in added and not reached and rule.ceiling:
                 reached, own = REVIEW, max(own, rule.own.review)

@@ -1,5 +1,6 @@
 """Posts and their labels."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -59,3 +60,5 @@ class Example(NamedTuple):
     logit_offset: float = 0.0
     categories: tuple[str, ...] = ()  # those that a `harmful` or `unsure` label names
     allowed: tuple[str, ...] = ()  # those that the labeller's policy allowed, of which the label says nothing
+    # Where a corpus grades each category: 3 clear, 2 borderline, 1 a trace. One that is left out has grade 0.
+    grades: Mapping[str, int] | None = None

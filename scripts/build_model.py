@@ -1,42 +1,87 @@
-"""Rebuilds the bundled model from the data sets named in its card.
+"""Rebuilds the bundled model from the data sets named in its card, and prints its cross-validated figures.
 
 python -m scripts.build_model DATA_FOLDER
 """
 
+import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
+from moderator.categories import OVERALL
 from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import load_recipe
-from moderator.files import ReadOptions, read_examples
+from moderator.files.columns import parse_label
 from moderator.post import Example, Label
 from moderator.resources import BUNDLED_MODEL, MODELS
 from moderator.training.metrics import average_precision, calibration_error
-from moderator.training.train import Trained, train
+from moderator.training.train import train
+from moderator.training.trained import Trained
 
-# The weight and the lean of each set beside the forum's posts, chosen by cross-validation on those posts.
-_CORPORA = {"inspection_ai": (0.5, 0.5), "rtplx_ja": (0.08, 1.5)}
-_SENTENCES = {Label.HARMLESS: (0.3, 1.5), Label.HARMFUL: (0.25, 2.5)}
+Row = Mapping[str, Any]
+
+# How much a post counts beside one from the forum, and its logit offset. Chosen by cross-validation on the forum's.
+_PLAIN = 0.3, 0.0
+_WRITTEN = 0.2, 1.5
+_HARMLESS_SENTENCE = 0.2, 1.5
+_HARMFUL_SENTENCE = 0.15, 2.5
+
+# The category of each file in sentences/harmful, and the others that its sentences may hold but are not graded for.
+_SENTENCE_FILES = {
+    "abuse": ("harassment", ("hate",)),
+    "defamation": ("defamation", ("harassment", "sexual")),
+    "discrimination": ("hate", ("harassment", "violence")),
+    "sexual": ("sexual", ("harassment",)),
+    "solicitation": ("sexual", ("illicit", "spam")),
+    "threats": ("violence", ("harassment", "hate")),
+}
+_NOT_GRADED = ("profanity",)  # only the forum's posts are graded for it throughout
 
 
-def forum_examples(data: Path) -> list[Example]:
-    return read_examples([data / "forum_train.jsonl.gz"], ReadOptions()).examples
+def read_set(data: Path, name: str) -> list[Row]:
+    with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8") as file:
+        return list(map(json.loads, file))
+
+
+def forum_examples(rows: Iterable[Row], representative: bool = True) -> list[Example]:
+    return [
+        Example(row["text"], parse_label(row["label"]) or Label.UNSURE, None, representative, grades=row["grades"])
+        for row in rows
+    ]
 
 
 def supporting_examples(data: Path) -> Iterator[Example]:
-    """What the forum's posts lack. None of it takes part in calibration."""
-    for name, (weight, lean) in _CORPORA.items():
-        for example in read_examples([data / f"{name}.jsonl.gz"], ReadOptions()).examples:
-            yield example._replace(representative=False, weight=weight, logit_offset=lean)
-    for label, (weight, lean) in _SENTENCES.items():
-        for path in (MODELS / "sentences" / label).glob("*.txt"):
-            for text in path.read_text("utf-8").splitlines():
-                yield Example(text, label, None, False, weight, lean)
+    """What the forum's posts lack. None of it takes part in calibrating the overall score."""
+    for row in read_set(data, "plain_ja"):
+        yield Example(row["text"], Label.HARMLESS, None, False, *_PLAIN)
+    for path in sorted((MODELS / "posts").glob("*.jsonl")):  # one file for each writer
+        for row in map(json.loads, path.read_text("utf-8").splitlines()):
+            label = _overall_label(row["grades"])
+            yield Example(row["text"], label, path.stem, False, *_WRITTEN, allowed=_NOT_GRADED, grades=row["grades"])
+    for path in sorted((MODELS / "sentences" / "harmless").glob("*.txt")):
+        for text in path.read_text("utf-8").splitlines():
+            yield Example(text, Label.HARMLESS, None, False, *_HARMLESS_SENTENCE, allowed=_NOT_GRADED)
+    for name, (category, ungraded) in _SENTENCE_FILES.items():
+        for text in (MODELS / "sentences" / "harmful" / f"{name}.txt").read_text("utf-8").splitlines():
+            yield Example(
+                text, Label.HARMFUL, None, False, *_HARMFUL_SENTENCE, (), _NOT_GRADED + ungraded, {category: 3}
+            )
+
+
+def _overall_label(grades: Mapping[str, int]) -> Label:
+    highest = max(grades.get(name, 0) for name in OVERALL)
+    return {3: Label.HARMFUL, 2: Label.UNSURE}.get(highest, Label.HARMLESS)
+
+
+def all_examples(data: Path) -> list[Example]:
+    # forum_more lacks the posts that its source removed for bad words, so its rate of harm is not a forum's.
+    forum = forum_examples(read_set(data, "forum_train")) + forum_examples(read_set(data, "forum_more"), False)
+    return [*forum, *supporting_examples(data)]
 
 
 def train_bundled(examples: list[Example], recipe: str = "default") -> Trained:
@@ -50,7 +95,7 @@ def train_bundled(examples: list[Example], recipe: str = "default") -> Trained:
 @click.command(help=__doc__)
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(data: Path) -> None:
-    examples = [*forum_examples(data), *supporting_examples(data)]
+    examples = all_examples(data)
     trained = train_bundled(examples)
     judged = np.array([example.representative and example.label != Label.UNSURE for example in examples])
     scores, harmful = trained.score[judged], np.array([example.label == Label.HARMFUL for example in examples])[judged]

@@ -7,8 +7,23 @@ import numpy as np
 
 from moderator.arrays import Floats
 from moderator.classifier.formulas import logit, sigmoid
+from moderator.config import ThresholdSettings
 
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 64  # so that their kernel values stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The least score for each verdict."""
+
+    review: float
+    harmful: float
+
+    def overruled(self, chosen: ThresholdSettings) -> "Thresholds":
+        """With the user's. The model's own gives way where it would cross one of those."""
+        review = self.review if chosen.review is None else chosen.review
+        harmful = max(self.harmful, review) if chosen.harmful is None else chosen.harmful
+        return Thresholds(min(review, harmful), harmful)
 
 
 @dataclass(frozen=True)

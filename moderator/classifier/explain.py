@@ -16,7 +16,7 @@ _MAX_SPANS = 20
 _LEAST_WEIGHT, _LEAST_SHARE = 0.1, 0.2
 
 
-class Heat:
+class Attribution:
     """The log-odds that each character of a batch accounts for."""
 
     def __init__(self, passages: Passages) -> None:
@@ -41,9 +41,9 @@ class Heat:
         self.bound[ranges(starts + 1, ends - starts - 1)] = True
 
 
-def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> list[Explanation]:
+def explain_posts(texts: Sequence[str], attribution: Attribution, deciding: Ints | None) -> list[Explanation]:
     """`deciding` gives the one passage of each post that its score came from; without it, all of them count."""
-    passages, weights, bound = heat.passages, heat.weights, heat.bound
+    passages, weights, bound = attribution.passages, attribution.weights, attribution.bound
     results: list[Explanation] = [{"clues": []} for _ in texts]
     if deciding is not None and len(deciding) < len(passages):
         several = np.bincount(passages.post) > 1
@@ -69,10 +69,11 @@ def explain_posts(texts: Sequence[str], heat: Heat, deciding: Ints | None) -> li
     return results
 
 
-def put_first(result: Explanation, post: str, spans: list[list[int]]) -> None:
+def put_first(result: Explanation, post: str, spans: list[list[int]]) -> Explanation:
     """Add the clue for terms that the operator added. It weighs nothing until a policy raises the score for them."""
     text = ", ".join(dict.fromkeys(post[start:end] for start, end in spans[:_MAX_SPANS]))
     result["clues"].insert(0, {"text": text, "spans": spans[:_MAX_SPANS], "weight": 0.0})
+    return result
 
 
 def _phrases(passages: Passages, weights: Floats, bound: Flags) -> tuple[Ints, Ints, Ints, Floats]:

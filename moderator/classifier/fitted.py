@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,21 +14,38 @@ from moderator.classifier.table import KeyTable
 from moderator.clues.reader import Clues
 
 
+class ClueWeights(NamedTuple):
+    """What training learns for one score. The arrays have shape (n_clues,)."""
+
+    keys: Ints  # sorted
+    fitted: Floats  # log-odds from logistic regression, which Graham's score adds up
+    counted: Floats  # log-odds from the dictionary's counts, which Robinson's score combines
+    intercept: float
+
+
 @dataclass(frozen=True)
 class FittedScorer:
-    """Clues are ranked by how extreme their counted log-odds are, so one sort removes repeats and finds the top."""
+    """Clues are ranked by how extreme their counted log-odds are.
+
+    Sorting a passage's ranks then does two jobs: repeated clues become neighbours, and the most extreme come first.
+    """
 
     table: KeyTable
-    rank: Int32s  # by row of the table
-    fitted: Float32s  # log-odds, by rank
-    counted: Float32s  # log-odds, by rank
+    rank: Int32s  # (n_rows,). Ranks from n_clues up are clues that only the category models use
+    fitted: Float32s  # (n_clues,), by rank
+    counted: Float32s  # (n_clues,), by rank
     intercept: float
 
     @classmethod
-    def of(cls, keys: Ints, fitted: Floats, counted: Floats, intercept: float) -> "FittedScorer":
-        order, rank = ranking(-np.abs(counted))
-        fitted32, counted32 = fitted[order].astype(np.float32), counted[order].astype(np.float32)
-        return cls(KeyTable.of(keys), rank, fitted32, counted32, intercept)
+    def of(cls, weights: ClueWeights) -> "FittedScorer":
+        order, rank = ranking(-np.abs(weights.counted))
+        fitted, counted = weights.fitted[order].astype(np.float32), weights.counted[order].astype(np.float32)
+        return cls(KeyTable.of(weights.keys), rank, fitted, counted, weights.intercept)
+
+    def weights(self) -> ClueWeights:
+        own = self.rank < len(self.fitted)
+        fitted, counted = self.fitted[self.rank[own]].astype(float), self.counted[self.rank[own]].astype(float)
+        return ClueWeights(self.table.keys[:-1][own], fitted, counted, self.intercept)
 
     @cached_property
     def _by_rank(self) -> tuple[Floats, Floats, Floats]:
@@ -38,24 +56,30 @@ class FittedScorer:
 
     def evidence(self, clues: Clues, size: int, recipe: Recipe, explain: bool = False) -> Evidence:
         found, rows = self.table.find(clues.key)
-        owners, ranks = clues.owner.take(found), self.rank.take(rows)
-        evidence = self.ranked_evidence(owners, ranks, size, recipe)
+        evidence = self.ranked_evidence(clues.owner.take(found), self.rank.take(rows), size, recipe)
         if not explain:
             return evidence
-        weights = np.zeros(len(clues.key))
-        weights[found] = self.fitted[ranks] / _repeats(owners, ranks)
-        return evidence._replace(weights=weights)
+        ranks, shares = self.occurrences(clues)
+        return evidence._replace(weights=self.fitted.take(ranks, mode="clip") * shares * (ranks < len(self.fitted)))
+
+    def occurrences(self, clues: Clues) -> tuple[Int32s, Floats]:
+        """Each occurrence's rank, and its share of its clue's weight: 1/n for n repeats, and 0 if it is unknown."""
+        found, rows = self.table.find(clues.key)
+        ranks, shares = np.zeros(len(clues.key), np.int32), np.zeros(len(clues.key))
+        ranks[found] = self.rank.take(rows)
+        _, group, sizes = np.unique(clues.owner[found] << 32 | ranks[found], return_inverse=True, return_counts=True)
+        shares[found] = 1 / sizes[group]
+        return ranks, shares
 
     def ranked_evidence(self, owners: Ints, ranks: Int32s, size: int, recipe: Recipe) -> Evidence:
-        owner, rank = sorted_pairs(owners, ranks)
+        held = owner, rank = sorted_pairs(owners, ranks)
+        if len(self.fitted) < len(self.rank):
+            own = (rank < len(self.fitted)).nonzero()[0]
+            owner, rank = owner.take(own), rank.take(own)
         fitted, log_f, log_not_f = self._by_rank
         graham = formulas.totals_of(owner, fitted.take(rank), size) + self.intercept
         if recipe.robinson.features and len(owner) > recipe.robinson.features:
             top = leading(owner, recipe.robinson.features).nonzero()[0]
             owner, rank = owner.take(top), rank.take(top)
-        return Evidence(graham, formulas.robinson(owner, log_f.take(rank), log_not_f.take(rank), size, recipe.robinson))
-
-
-def _repeats(owners: Ints, items: Int32s) -> Ints:
-    _, group, sizes = np.unique(owners << 32 | items, return_inverse=True, return_counts=True)
-    return sizes[group]
+        robinson = formulas.robinson(owner, log_f.take(rank), log_not_f.take(rank), size, recipe.robinson)
+        return Evidence(graham, robinson, held=held)

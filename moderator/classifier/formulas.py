@@ -19,6 +19,8 @@ class Evidence(NamedTuple):
     robinson: Floats
     # For explanations: what each occurrence of a clue added to the log-odds. Repeats share their clue's weight.
     weights: Floats | None = None
+    # From a fitted scorer, for the category models: the owner and the rank of each distinct clue, sorted.
+    held: tuple[Ints, Ints] | None = None
 
 
 def sigmoid(log_odds: Floats) -> Floats:

@@ -5,30 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from moderator.arrays import Floats, Ints
+from moderator.classifier.categories import Categories
 from moderator.classifier.counted import CountedScorer
-from moderator.classifier.decisions import Decision
+from moderator.classifier.decisions import Decision, Thresholds
 from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.tf_idf import TfIdfScorer
 from moderator.clues.lexicon import Lexicon
-from moderator.config import ThresholdSettings
 
 Scorer = FittedScorer | CountedScorer | TfIdfScorer
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """The least score for each verdict."""
-
-    review: float
-    harmful: float
-
-    def overruled(self, chosen: ThresholdSettings) -> "Thresholds":
-        """With the user's. The model's own gives way where it would cross one of those."""
-        review = self.review if chosen.review is None else chosen.review
-        harmful = max(self.harmful, review) if chosen.harmful is None else chosen.harmful
-        return Thresholds(min(review, harmful), harmful)
 
 
 @dataclass(frozen=True)
@@ -50,6 +36,15 @@ class Model:
     screen: Screen | None
     trained_on: Ints  # sorted hashes of the normalised texts that it, or its prior, learnt from
     posts: Ints  # its own harmful, harmless and unsure training posts
+    categories: Categories | None = None
+
+    @property
+    def category_names(self) -> tuple[str, ...]:
+        return self.categories.names if self.categories else ()
+
+    @property
+    def category_thresholds(self) -> dict[str, Thresholds]:
+        return {model.name: model.thresholds for model in self.categories.models} if self.categories else {}
 
     def probabilities(self, graham: Floats, robinson: Floats) -> tuple[Floats, Floats]:
         """Graham's and Robinson's, as results give them. Where neither method is used, both stay at 0.5."""

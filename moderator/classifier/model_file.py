@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64
 
 from moderator.atomic import replacing
+from moderator.classifier.categories import Categories, CategoryModel
 from moderator.classifier.counted import CountedScorer
-from moderator.classifier.decisions import GridDecision, SingleDecision, SupportVectors, SvmDecision
+from moderator.classifier.decisions import GridDecision, SingleDecision, SupportVectors, SvmDecision, Thresholds
 from moderator.classifier.fitted import FittedScorer
-from moderator.classifier.model import Model, Screen, Thresholds
+from moderator.classifier.model import Model, Screen
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.table import KeyTable
 from moderator.classifier.tf_idf import TfIdfScorer, Vocabulary
@@ -28,7 +29,7 @@ from moderator.clues.lexicon import Lexicon
 from moderator.errors import ModeratorError
 
 MAGIC = b"MODERATR"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no categories, and is read as it is
 
 _PREAMBLE = struct.Struct("<8sIIQ")
 _ALIGNMENT = 64
@@ -39,6 +40,8 @@ _PARTS = {
         Model,
         Thresholds,
         Screen,
+        Categories,
+        CategoryModel,
         KeyTable,
         FittedScorer,
         CountedScorer,
@@ -63,6 +66,8 @@ def save_model(model: Model, path: Path) -> str:
             offset = sum(map(len, pieces))
             pieces.extend([array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)])
             return {"type": "array", "dtype": array.dtype.str, "shape": array.shape, "offset": offset}
+        if isinstance(value, tuple):
+            return list(map(describe, value))
         if dataclasses.is_dataclass(value):
             fields = {field.name: describe(getattr(value, field.name)) for field in dataclasses.fields(value)}
             return {"type": type(value).__name__, "fields": fields}
@@ -99,6 +104,8 @@ def load_model(path: Path) -> tuple[Model, str]:
         raise ModeratorError(f"the model {path} is damaged or cut short: copy or train it again")
 
     def build(value: Any) -> Any:
+        if isinstance(value, list):
+            return tuple(map(build, value))
         if not isinstance(value, dict):
             return value
         if value["type"] == "array":

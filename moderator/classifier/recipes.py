@@ -55,7 +55,21 @@ class Fit(Section, frozen=True):
     pairs: NotNegative = 0.5
     stop_words: NotNegative = 1.5
     length_allowance: NotNegative = 0.3  # taken off Graham's log-odds, times the logarithm of the number of passages
+    least_weight: NotNegative = 0.003  # most clues have smaller log-odds than this, and are left out
     screen: Annotated[int, msgspec.Meta(ge=0)] = 2  # the longest run of characters in the screen; 0 for none
+
+
+class CategoryFit(Section, frozen=True):
+    """The category models. They are fitted as `Fit` says, but for the settings here."""
+
+    c: Positive = 1.5
+    stop_words: NotNegative = 0.7
+    length_allowance: NotNegative = 0.15
+    length_exponent: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.35  # 0.5 would be like TF-IDF's unit length
+    least_weight: NotNegative = 0.02  # a clue of smaller log-odds is left out
+    review: Between = 0.4  # the score from which a category flags a post
+    urgent_review: Between = 0.3
+    harmful: Between = 0.95  # for a policy that lets a category reach `harmful`
 
 
 class Chi2(Section, frozen=True):
@@ -76,6 +90,7 @@ class Recipe(Section, frozen=True):
     robinson: Robinson = Robinson()
     svm: Svm = Svm()
     fit: Fit = Fit()
+    categories: CategoryFit = CategoryFit()
     chi2: Chi2 = Chi2()
     tf_idf: TfIdf = TfIdf()
 
@@ -161,6 +176,7 @@ def _idle_setting(recipe: Recipe, settings: Mapping[str, Any]) -> str | None:
         "robinson.robx": recipe.is_counted,
         "svm": recipe.decision == "svm",
         "fit": recipe.probability == "fitted",
+        "categories": recipe.probability == "fitted",
         "tf_idf": recipe.probability == "tf-idf",
     }
     given = [*settings, *(f"robinson.{key}" for key in settings.get("robinson", ()))]

@@ -1,22 +1,36 @@
-"""The one function that turns posts into scores."""
+"""From posts to scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from moderator.arrays import Floats, Ints, run_starts
-from moderator.classifier.explain import Heat, explain_posts, put_first
-from moderator.classifier.formulas import Evidence
+from moderator.classifier.categories import length_scale
+from moderator.classifier.explain import Attribution, explain_posts, put_first
+from moderator.classifier.fitted import FittedScorer
+from moderator.classifier.formulas import Evidence, totals_of
 from moderator.classifier.model import Model
-from moderator.classifier.results import Explanation, Scores
-from moderator.clues.reader import ClueReader, batches, character_clues, joined
+from moderator.classifier.results import Clue, Explanation, Scores
+from moderator.clues.reader import ClueReader, batches, joined
+from moderator.clues.stop_words import Matches
 from moderator.clues.term_search import AddedTerms
 from moderator.config import StopWordSettings
 from moderator.post import Post
 from moderator.text.passages import Passages
 
-_HEAP_BYTES = 24_000_000
+_HEAP_BYTES = 24_000_000  # more than any one array of a batch
 _MOST_ALLOWED_FOR = 40  # passages; with no limit, enough padding would hide anything
+_CLEARED = -30.0  # Graham log-odds, in every category, of a passage that the screen has cleared
+
+
+class _BatchScores(NamedTuple):
+    score: Floats
+    graham: Floats
+    robinson: Floats
+    categories: Floats
+    errors: dict[int, str]
+    explanations: list[Explanation]
 
 
 class Classifier:
@@ -31,74 +45,132 @@ class Classifier:
         self._added = AddedTerms(stop_words, model.lexicon.innocent) if stop_words.add else None
 
     def score(self, posts: Sequence[Post | str], explain: bool = False) -> Scores:
-        texts = [post if isinstance(post, str) else post.text for post in posts]
+        texts, names = _texts(posts), self.model.category_names
         score, graham, robinson = np.empty(len(texts)), np.empty(len(texts)), np.empty(len(texts))
-        errors: dict[int, str] = {}
-        added: dict[int, set[str | None]] = {}
-        explanations: list[Explanation] = []
+        scores = Scores(
+            score, graham, robinson, names, np.empty((len(texts), len(names))), {}, {}, [] if explain else None
+        )
         for start, batch, too_long in batches(texts, self.model.recipe.clues):
-            part = slice(start, start + len(batch))
-            score[part], (graham[part], robinson[part]), unread, explained = self._score_batch(batch, explain)
-            for position, message in (too_long | unread).items():
-                errors[start + position] = message
+            part, own = slice(start, start + len(batch)), self._score_batch(batch, explain)
+            score[part], graham[part], robinson[part], scores.category_scores[part] = own[:4]
+            for position, message in (too_long | own.errors).items():
+                scores.errors[start + position] = message
             for position, hits in self._added.find(batch).items() if self._added else ():
-                added[start + position] = {hit.term.category for hit in hits}
+                scores.added_terms[start + position] = {hit.term.category for hit in hits}
                 if explain:
-                    put_first(explained[position], batch[position], [[hit.start, hit.end] for hit in hits])
-            explanations += explained
-        no_categories = np.empty((len(texts), 0))
-        return Scores(score, graham, robinson, (), no_categories, added, errors, explanations if explain else None)
+                    put_first(own.explanations[position], batch[position], [[hit.start, hit.end] for hit in hits])
+            if scores.explanations is not None:
+                scores.explanations.extend(own.explanations)
+        return scores
 
-    def _score_batch(
-        self, texts: list[str], explain: bool
-    ) -> tuple[Floats, tuple[Floats, Floats], dict[int, str], list[Explanation]]:
+    def explain_categories(
+        self, posts: Sequence[Post | str], wanted: Mapping[int, Sequence[str]]
+    ) -> dict[int, dict[str, list[Clue]]]:
+        """The clues behind the `wanted` categories of some posts, by position. It reads those posts again."""
+        explained: dict[int, dict[str, list[Clue]]] = {post: {name: [] for name in wanted[post]} for post in wanted}
+        for name in self.model.category_names:
+            chosen = [post for post, names in wanted.items() if name in names]
+            for start, batch, _ in batches(_texts([posts[post] for post in chosen]), self.model.recipe.clues):
+                for post, explanation in zip(chosen[start:], self._explain_category(batch, name), strict=False):
+                    explained[post][name] = explanation["clues"]
+        for post, hits in self._added.find(_texts(posts)).items() if self._added else ():
+            for name, clues in explained.get(post, {}).items():
+                if spans := [[hit.start, hit.end] for hit in hits if hit.term.category == name]:
+                    explained[post][name] = put_first({"clues": [*clues]}, _texts([posts[post]])[0], spans)["clues"]
+        return explained
+
+    def _explain_category(self, texts: list[str], name: str) -> list[Explanation]:
+        model, scorer, categories = self.model, self.model.scorer, self.model.categories
+        assert categories and isinstance(scorer, FittedScorer)
+        passages = self._reader.passages(texts, keep_origin=True)
+        clues, _ = self._reader.clues(passages, spans=True)
+        ranks, shares = scorer.occurrences(clues)
+        weights = categories.log_odds(ranks, name) * shares * length_scale(passages.lengths, model.recipe)[clues.owner]
+        attribution = Attribution(passages)
+        attribution.add(clues, weights, passages, np.arange(len(passages)))
+        deciding, _ = worst_passages(totals_of(clues.owner, weights, len(passages)), passages.post, 0)
+        return explain_posts(texts, attribution, deciding)
+
+    def _score_batch(self, texts: list[str], explain: bool) -> _BatchScores:
         model = self.model
         passages = self._reader.passages(texts, keep_origin=explain)
-        heat = Heat(passages) if explain else None
-        evidence, errors = self._evidence(passages, heat)
-        best, graham, robinson = deciding_passages(evidence, passages.post, model.recipe.length_allowance)
-        score = model.decision.score(graham, robinson) * (np.bincount(passages.owner).take(best) > 1)
-        explanations = explain_posts(texts, heat, best if model.recipe.clues.passage else None) if heat else []
-        return score, model.probabilities(graham, robinson), errors, explanations
-
-    def _evidence(self, passages: Passages, heat: Heat | None) -> tuple[Evidence, dict[int, str]]:
-        model, explain = self.model, heat is not None
+        attribution = Attribution(passages) if explain else None
         matches = self._reader.matches(passages)
-        size, has_stop_word = len(passages), matches.found.size > 0
-        if model.screen and not (size == 1 and has_stop_word):
-            clues = joined(character_clues(passages, model.screen.characters, matches, explain))
-            graham, robinson, weights = model.screen.scorer.evidence(clues, size, model.recipe, explain)
-            suspect = graham >= model.screen.cutoff
-            if has_stop_word:
-                suspect[matches.owners(passages)] = True
-            unclear = suspect.nonzero()[0]
-            if heat and weights is not None:
-                heat.add(clues, weights * ~suspect[clues.owner], passages, np.arange(size))
-        else:
-            graham, robinson = np.empty(size), np.empty(size)
-            unclear = np.arange(size)
-        if not len(unclear):
-            return Evidence(graham, robinson), {}
-        rest = passages.select(unclear)
-        clues, errors = self._reader.clues(rest, explain, matches.moved(passages, rest, unclear))
-        evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
-        graham[unclear], robinson[unclear] = evidence.graham, evidence.robinson
-        if heat and evidence.weights is not None:
-            heat.add(clues, evidence.weights, rest, unclear)
-        return Evidence(graham, robinson), errors
+        screened, unclear = self._screen(passages, matches, attribution)
+        errors: dict[int, str] = {}
+        by_category = np.zeros((len(texts), len(model.category_names)))
+        if len(unclear):
+            rest = passages.select(unclear)
+            clues, errors = self._reader.clues(rest, explain, matches.moved(passages, rest, unclear))
+            evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
+            screened.graham[unclear], screened.robinson[unclear] = evidence.graham, evidence.robinson
+            if attribution and evidence.weights is not None:
+                attribution.add(clues, evidence.weights, rest, unclear)
+            if model.categories and evidence.held:
+                by_category = self._category_scores(passages, unclear, *evidence.held)
+        deciding, graham = worst_passages(screened.graham, passages.post, model.recipe.length_allowance)
+        robinson = screened.robinson[deciding]
+        score = model.decision.score(graham, robinson) * (passages.lengths.take(deciding) > 0)
+        explanations = []
+        if attribution:
+            explanations = explain_posts(texts, attribution, deciding if model.recipe.clues.passage else None)
+        return _BatchScores(score, *model.probabilities(graham, robinson), by_category, errors, explanations)
+
+    def _screen(self, passages: Passages, matches: Matches, attribution: Attribution | None) -> tuple[Evidence, Ints]:
+        """The screen's scores of all passages, and the passages that it does not clear, which need the full model."""
+        screen, size, has_stop_word = self.model.screen, len(passages), matches.found.size > 0
+        if not screen or (size == 1 and has_stop_word):
+            return Evidence(np.empty(size), np.empty(size)), np.arange(size)
+        explain = attribution is not None
+        clues = joined(self._reader.runs(passages, screen.characters, matches, explain))
+        evidence = screen.scorer.evidence(clues, size, self.model.recipe, explain)
+        unclear = evidence.graham >= screen.cutoff
+        if has_stop_word:
+            unclear[matches.owners(passages)] = True
+        if attribution and evidence.weights is not None:
+            attribution.add(clues, evidence.weights * ~unclear[clues.owner], passages, np.arange(size))
+        return evidence, unclear.nonzero()[0]
+
+    def _category_scores(self, passages: Passages, unclear: Ints, owner: Ints, rank: Ints) -> Floats:
+        """Shape (n_posts, n_categories). `owner` counts among the `unclear` passages; the others score 0."""
+        categories, recipe = self.model.categories, self.model.recipe
+        assert categories
+        post, lengths = passages.post[unclear], passages.lengths[unclear]
+        graham = categories.graham(owner, rank, lengths, recipe)
+        graham[lengths == 0] = _CLEARED
+        first = run_starts(post)
+        posts = post[first]
+        deciding, worst = worst_passages(graham, first.cumsum() - 1, 0)
+        if len(passages) > passages.post[-1] + 1:
+            worst = worst - _allowance(np.bincount(passages.post)[posts], recipe.categories.length_allowance)[:, None]
+        scores = np.zeros((passages.post[-1] + 1, len(categories.models)))
+        scores[posts] = categories.scores(worst, deciding, owner, rank, recipe)
+        return scores
 
 
-def deciding_passages(evidence: Evidence, post: Ints, allowance: float | None) -> tuple[Ints, Floats, Floats]:
-    """Each post's worst passage, and its two scores. More passages give more chances, which the allowance offsets.
+def _texts(posts: Sequence[Post | str]) -> list[str]:
+    return [post if isinstance(post, str) else post.text for post in posts]
 
-    With no allowance, posts are not read in passages, and the first holds all the clues.
+
+def _allowance(passages: Ints, factor: float) -> Floats:
+    """A post of more passages has more chances of a high score, so this much is taken off its log-odds."""
+    allowance: Floats = factor * np.log(np.minimum(passages, _MOST_ALLOWED_FOR))
+    return allowance
+
+
+def worst_passages(graham: Floats, post: Ints, allowance: float | None) -> tuple[Ints, Floats]:
+    """Each post's passage of highest Graham log-odds, and those log-odds less the allowance for its length.
+
+    `graham` has shape (n_passages,) or, with no allowance, (n_passages, n_categories). An allowance of None says that
+    posts are not read in passages, so that the first holds all the clues.
     """
     if post[-1] == len(post) - 1:
-        return post, evidence.graham, evidence.robinson
+        return np.broadcast_to(post, graham.T.shape).T, graham
     first = run_starts(post).nonzero()[0]
     if allowance is None:
-        return first, evidence.graham[first], evidence.robinson[first]
-    worst = np.maximum.reduceat(evidence.graham, first)
-    tied = (evidence.graham == worst[post]).nonzero()[0]
-    best = tied[run_starts(post[tied])]
-    return best, worst - allowance * np.log(np.minimum(np.bincount(post), _MOST_ALLOWED_FOR)), evidence.robinson[best]
+        return first, graham[first]
+    worst = np.maximum.reduceat(graham, first)
+    positions = np.where((graham == worst[post]).T, np.arange(len(post)), len(post)).T
+    return np.minimum.reduceat(positions, first), worst - _allowance(
+        np.bincount(post), allowance
+    ) if allowance else worst

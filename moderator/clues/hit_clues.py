@@ -4,7 +4,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from moderator.arrays import Ints, leading, ranges
-from moderator.clues.lexicon import Lexicon
+from moderator.clues.lexicon import OFFENSIVE_FAMILY, Lexicon
 from moderator.clues.stop_words import Hit, MatchQuality, Term
 from moderator.text.words import Words, word_hashes
 
@@ -28,23 +28,28 @@ _LIMITS = np.array(_LENGTHS)[:, None]
 
 def _own_keys(term: Term, quality: MatchQuality) -> list[int]:
     category, topic, strength = term.topic.category, term.topic.name, term.topic.strength
+    # The lists of offensive words share some weights. A term of another list says nothing about offence.
+    offensive = term.topic.family == OFFENSIVE_FAMILY
+    shared = () if offensive else (category,)
     return [
         # A hit counts for its topic, category and strength too, so a term never met in training has a weight.
         _key("term", term.letters),
         _key("term", term.letters, quality),
         _key("topic", category, topic, strength, quality),
         _key("category", category, strength, quality),
-        _key("strength", strength, quality),
-        *(_key("within", strength, length) for length in _LENGTHS),
+        _key("strength", strength, quality, *shared),
+        *(_key("within", strength, length, *shared) for length in _LENGTHS),
         *(_key(place, category) for place in ("word before", "word after", "two words after")),
-        *(_key(place) for place in ("grammar before", "grammar after")),
-        _key("sexual" if category == "sexual" else "hostile"),
+        *(_key(place, *shared) for place in ("grammar before", "grammar after")),
+        _key("hostile" if offensive and category != "sexual" else category),
+        _key("topic", category, topic),
+        offensive,
     ]
 
 
 class HitClues:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._own: dict[tuple[str, MatchQuality], list[int]] = {}
+        self._own: dict[tuple[str, str, MatchQuality], list[int]] = {}
         hashes = word_hashes([word for word, _ in lexicon.word_classes])
         order = hashes.argsort(kind="stable")
         classes = word_hashes([name for _, name in lexicon.word_classes])
@@ -57,6 +62,7 @@ class HitClues:
         passages, hashes = words.passages, words.hashes
         quality, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
         keys = np.array([self._own_keys(hit.term, hit.quality) for hit in hits]).T
+        keys, topic, offensive = keys[:-2], keys[-2], keys[-1]
         kind, firm, owner = keys[_KIND].copy(), quality <= MatchQuality.PART.value, passages.owner[starts]
         left, right = passages.starts[owner], passages.ends[owner]
 
@@ -67,7 +73,7 @@ class HitClues:
         next_two = hashes[after] * 3 + hashes[np.minimum(after + 1, closing)]
         keys[_NEIGHBOURS] += [hashes[before], hashes[after], next_two, words.grammar(before), words.grammar(after)]
         keys[_NEIGHBOURS] |= CONTEXT
-        keys[_KIND] = _CROWD_KEYS.take(np.bincount(owner, firm)[owner].astype(int), mode="clip")
+        keys[_KIND] = _CROWD_KEYS.take(np.bincount(owner, firm * offensive)[owner].astype(int), mode="clip") * offensive
         keys[_IDENTITY.stop :] *= firm
 
         # Each other word of the passage, and its class, paired with the kind of hit: 俺 excuses what お前 does not.
@@ -81,16 +87,24 @@ class HitClues:
         with_words = (hashes[partner] + kind[paired]) | CONTEXT
         with_classes = (self._classes[row[classed]] + kind[paired[classed]]) & ~LOW_BITS | HIT
 
+        # Each pair of topics in the passage: a weapon and a school say more together than apart.
+        later = (owner.searchsorted(owner, "right") - np.arange(len(hits)) - 1).clip(max=_MOST_PAIRED) * firm
+        one, other = np.arange(len(hits)).repeat(later), ranges(np.arange(len(hits)) + 1, later)
+        with_topics = ((topic[one] + topic[other]) & ~LOW_BITS | HIT) * firm[other]
+
         alone = np.arange(keys.size) % len(hits)
-        source = np.concatenate([alone, paired, paired[classed]])
+        source = np.concatenate([alone, paired, paired[classed], one])
         bounds = None
         if spans:
             partner = np.append(partner, partner[classed])
-            second = np.append(starts[alone], words.starts[partner]), np.append(ends[alone], words.ends[partner])
+            second = [
+                np.concatenate([edges[alone], of_words[partner], edges[other]])
+                for edges, of_words in ((starts, words.starts), (ends, words.ends))
+            ]
             bounds = np.array([starts[source], ends[source], *second])
-        return owner[source], np.concatenate([keys.ravel(), with_words, with_classes]), bounds
+        return owner[source], np.concatenate([keys.ravel(), with_words, with_classes, with_topics]), bounds
 
     def _own_keys(self, term: Term, quality: MatchQuality) -> list[int]:
-        if (term.letters, quality) not in self._own:
-            self._own[term.letters, quality] = _own_keys(term, quality)
-        return self._own[term.letters, quality]
+        if (term.letters, term.topic.category, quality) not in self._own:
+            self._own[term.letters, term.topic.category, quality] = _own_keys(term, quality)
+        return self._own[term.letters, term.topic.category, quality]

@@ -7,11 +7,16 @@ from typing import Literal, Self, get_args
 import msgspec
 from msgspec.structs import replace
 
+from moderator.clues.entities import PLACEHOLDERS
 from moderator.config import read_toml
 from moderator.resources import MODELS
 
 Strength = Literal["always", "often", "context"]
 STRENGTHS: tuple[Strength, ...] = get_args(Strength)
+
+# The lists of words that offend in themselves. The others hold words that hint at a threat, a scam and so on.
+_OFFENSIVE_LISTS = "abuse", "discrimination", "sexual", "violence"
+OFFENSIVE_FAMILY = "offensive"
 
 
 class Topic(msgspec.Struct, frozen=True):
@@ -21,6 +26,11 @@ class Topic(msgspec.Struct, frozen=True):
     name: str
     strength: Strength
     terms: tuple[str, ...]
+
+    @property
+    def family(self) -> str:
+        """A term counts once in each family of lists, and hides only the shorter terms of that family."""
+        return OFFENSIVE_FAMILY if self.category in _OFFENSIVE_LISTS else self.category
 
 
 class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
@@ -34,7 +44,7 @@ class Lexicon(msgspec.Struct, frozen=True, cache_hash=True):
     @classmethod
     @cache
     def bundled(cls) -> Self:
-        topics: list[Topic] = []
+        topics = [Topic("entity", name, "often", (placeholder,)) for name, placeholder in PLACEHOLDERS.items()]
         innocent: set[str] = set()
         for path in sorted((MODELS / "stop_words").glob("*.toml")):
             for name, lists in read_toml(path).items():

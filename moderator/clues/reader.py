@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from moderator.arrays import Flags, Ints, ranges, run_starts
+from moderator.arrays import Codes, Flags, Ints, ranges, run_starts
+from moderator.clues.entities import digits_as_zero, fold_entities, fold_names
 from moderator.clues.hit_clues import HitClues
 from moderator.clues.lexicon import Lexicon
 from moderator.clues.masks import Masks
@@ -51,6 +52,9 @@ class ClueSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     characters: Annotated[int, msgspec.Meta(ge=0, le=7)] = 0  # runs of up to this many characters
     stop_words: bool = False  # also passes over innocent words' characters, and reads all groups' names as one
     passage: Annotated[int, msgspec.Meta(ge=16, le=_MECAB_LIMIT)] | None = None  # longer posts are read in passages
+    # Whether each link, handle, phone number, address, personal name, place name or number is read as its kind.
+    entities: bool = False
+    rendered: bool = False  # whether labelled posts are counted as their markup renders
 
     @property
     def repeats_none(self) -> bool:
@@ -93,11 +97,16 @@ class ClueReader:
         self._hit_clues = HitClues(lexicon)
 
     def passages(self, texts: Sequence[str], keep_origin: bool = False) -> Passages:
-        whole = self._masks.apply(normaliser.normalise(texts, keep_origin))
+        whole = normaliser.normalise(texts, keep_origin)
+        whole = self._masks.apply(fold_entities(whole) if self.settings.entities else whole)
         return whole.cut(self.settings.passage or _MECAB_LIMIT)
 
     def matches(self, passages: Passages) -> Matches:
         return self._stop_words.find(passages) if self.settings.stop_words else NO_MATCHES
+
+    def runs(self, passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
+        letters = digits_as_zero(passages.letters) if self.settings.entities else passages.letters
+        return character_clues(passages, letters, longest, matches, spans)
 
     def clues(
         self, passages: Passages, spans: bool = False, matches: Matches | None = None
@@ -108,6 +117,8 @@ class ClueReader:
         """
         settings, errors = self.settings, {}
         words = split_words(passages, settings.form)
+        if settings.entities:
+            fold_names(words)
         matches = matches or self.matches(passages)
         chosen = words.positions(settings.function_words)
         unit = np.arange(len(passages)) if settings.passage else passages.post.searchsorted(passages.post)
@@ -121,7 +132,7 @@ class ClueReader:
             parts.append(pairs)
             message = f"the post has over {MAX_WORDS_FOR_ALL_PAIRS:,} different words, too many to pair them all"
             errors = dict.fromkeys(passages.post[refused].tolist(), message)
-        lettered = character_clues(passages, settings.characters, matches, spans)
+        lettered = self.runs(passages, settings.characters, matches, spans)
         if hits := self._stop_words.confirm(matches, words):
             lettered.append(Clues(*self._hit_clues.of(hits, words, spans)))
         parts += lettered if settings.passage else [part._replace(owner=unit[part.owner]) for part in lettered]
@@ -133,13 +144,15 @@ def reader_for(settings: ClueSettings, lexicon: Lexicon | None = None) -> ClueRe
     return ClueReader(settings, lexicon or settings.lexicon())
 
 
-def character_clues(passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
+def character_clues(
+    passages: Passages, letters: Codes, longest: int, matches: Matches, spans: bool = False
+) -> list[Clues]:
     """Runs of 1 to `longest` letters, kana folded. A run may begin or end with a passage's edge, not cross it."""
     if not longest:
         return []
     # The END before the first passage is not in the codes.
     codes = np.zeros(len(passages.codes) + 1, np.int64)
-    codes[1:] = passages.letters
+    codes[1:] = letters
     usable = codes != END
     edge = None  # what may begin or end a run, where that is not everything
     if matches.innocent.size:
@@ -234,10 +247,12 @@ def clue_key(typed: Sequence[str], settings: ClueSettings) -> int:
     reader, total = reader_for(settings), np.zeros(1, np.int64)
     for text in typed:
         words = split_words(reader.passages([text]), settings.form)
+        if settings.entities:
+            fold_names(words)
         chosen = words.positions(settings.function_words)
         length = len(words.passages.codes) - 1
         is_a_run = len(chosen) > 1 and len(typed) == 1 and length <= settings.characters
-        if is_a_run and (key := character_clues(words.passages, length, reader.matches(words.passages))[-1].key[1]):
+        if is_a_run and (key := reader.runs(words.passages, length, reader.matches(words.passages))[-1].key[1]):
             return int(key)
         if len(chosen) != 1:
             parts = ", ".join(words.passages.text[words.starts[word] : words.ends[word]] for word in chosen)

@@ -1,6 +1,7 @@
 """Finding stop words, however they are spelt, spaced or censored, but not inside innocent words."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.arrays import Ints, to_text
-from moderator.clues.lexicon import STRENGTHS, Lexicon, Topic
+from moderator.clues.lexicon import OFFENSIVE_FAMILY, STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
 from moderator.text.characters import CENSOR, END, GAP
 from moderator.text.finder import NONE_FOUND, Finder
@@ -78,25 +79,28 @@ class StopWords:
         # Groups' names are masked in terms as they are in posts, so a term that names one group matches any group.
         groups = Masks(Lexicon(places=lexicon.places, peoples=lexicon.peoples))
         listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
-        patterns: dict[str, Term | None] = {}  # None for an innocent word
+        terms: dict[str, dict[str, Term]] = defaultdict(dict)  # by their letters, then by family
         self._spellings: set[str] = set()
         for (text, topic), (plain, key) in zip(
             listed, _spelt(groups.apply(normalise([text for text, _ in listed]))), strict=True
         ):
             self._spellings.add(plain)
-            patterns.setdefault(key, Term(text, key, topic))
-        for term in list(patterns.values()):
-            if term and term.topic.strength != "context" and len(term.letters) <= _LONGEST_CENSORED:
+            terms[key].setdefault(topic.family, Term(text, key, topic))
+        for term in [term for same in terms.values() for term in same.values()]:
+            if term.topic.strength != "context" and len(term.letters) <= _LONGEST_CENSORED:
                 for key in _censored(term.letters):
-                    patterns.setdefault(key, term)
-        for _, key in _spelt(groups.apply(normalise(lexicon.innocent))):
-            patterns.setdefault(key, None)
-        patterns.update((key, None) for _, key in _spelt(normalise(lexicon.exempt)))
+                    terms[key].setdefault(term.topic.family, term)
+        listed_innocent = _spelt(groups.apply(normalise(lexicon.innocent)))
+        innocent = {key for _, key in listed_innocent if OFFENSIVE_FAMILY not in terms[key]}
+        for _, key in _spelt(normalise(lexicon.exempt)):
+            terms[key] = {}
+            innocent.add(key)
         for key in "", PLACE, PEOPLE:
-            patterns.pop(key, None)
-        self._terms = list(patterns.values())
-        self._is_innocent = np.array([term is None for term in self._terms], bool)
-        self._finder = Finder(patterns)
+            terms.pop(key, None)
+        self._terms = list(terms.values())
+        self._is_term = np.array(list(map(bool, self._terms)), bool)
+        self._is_innocent = np.array([key in innocent for key in terms], bool)
+        self._finder = Finder(terms)
 
     def find(self, passages: Passages) -> Matches:
         places = (passages.letters != GAP).nonzero()[0]
@@ -105,10 +109,11 @@ class StopWords:
             return NO_MATCHES
         pattern, first, last = found
         matches = np.array([pattern, places[first], places[last - 1] + 1])
-        innocent = self._is_innocent[pattern]
-        protects = innocent & (matches[2] - matches[1] == last - first)  # an innocent word counts only unspaced
+        # An innocent word counts only unspaced.
+        protects = self._is_innocent[pattern] & (matches[2] - matches[1] == last - first)
         # Longer matches come first, so one running maximum shows which lie inside an innocent word.
-        exposed = ~innocent & (last > np.maximum.accumulate(last * protects))
+        exposed = self._is_term[pattern]
+        exposed[1:] &= last[1:] > np.maximum.accumulate(last * protects)[:-1]
         return Matches(matches[:, exposed], matches[1:, protects])
 
     def confirm(self, matches: Matches, words: Words) -> list[Hit]:
@@ -119,19 +124,20 @@ class StopWords:
         first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
         columns = *matches.found, first, last, words.starts[first] == starts, words.ends[last] == ends
         hits, text = [], words.passages.text
-        covered = dict.fromkeys(STRENGTHS, 0)  # where the last WHOLE hit of at least this strength ends
+        # By family and strength: where the last WHOLE hit of at least that strength ends.
+        covered: dict[tuple[str, str], int] = {}
         for pattern, start, end, first_word, last_word, starts_word, ends_word in np.array(columns).T.tolist():
-            term = self._terms[pattern]
-            if not term or end <= covered[term.topic.strength]:
-                continue
-            # 安い+し+ね and 田中+氏+ね do not begin a word.
-            starts_word = starts_word and not (words.attaches_to_previous(first_word) and text[start - 1].isalnum())
-            quality = self._quality(len(term.letters), text[start:end], starts_word, ends_word)
-            if quality is not None:
-                hits.append(Hit(term, quality, start, end, first_word, last_word))
-            if quality is MatchQuality.WHOLE:
-                for strength in STRENGTHS[STRENGTHS.index(term.topic.strength) :]:
-                    covered[strength] = max(covered[strength], end)
+            for family, term in self._terms[pattern].items():
+                if end <= covered.get((family, term.topic.strength), 0):
+                    continue
+                # 安い+し+ね and 田中+氏+ね do not begin a word.
+                begins = starts_word and not (words.attaches_to_previous(first_word) and text[start - 1].isalnum())
+                quality = self._quality(len(term.letters), text[start:end], begins, ends_word)
+                if quality is not None:
+                    hits.append(Hit(term, quality, start, end, first_word, last_word))
+                if quality is MatchQuality.WHOLE:
+                    for strength in STRENGTHS[STRENGTHS.index(term.topic.strength) :]:
+                        covered[family, strength] = max(covered.get((family, strength), 0), end)
         return hits
 
     def _quality(self, length: int, written: str, starts_word: bool, ends_word: bool) -> MatchQuality | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.clues.lexicon import Lexicon, Topic
+from moderator.clues.lexicon import OFFENSIVE_FAMILY, Lexicon, Topic
 from moderator.clues.masks import Masks
 from moderator.clues.stop_words import Hit, MatchQuality, StopWords, stop_words_of
 from moderator.config import AddedTerm, StopWordSettings
@@ -29,7 +29,11 @@ def always_harmful_terms(
         terms[post] = dict.fromkeys(hit.term.term for hit in added)
     passages, hits = _hits(Masks(lexicon).apply(normalise(texts)), stop_words_of(lexicon))
     for hit in hits:
-        if hit.quality == MatchQuality.WHOLE and hit.term.topic.strength == "always":
+        if (
+            hit.quality == MatchQuality.WHOLE
+            and hit.term.topic.strength == "always"
+            and hit.term.topic.family == OFFENSIVE_FAMILY
+        ):
             terms[passages.post[passages.owner[hit.start]]][hit.term.text] = None
     return [list(held) for held in terms]
 

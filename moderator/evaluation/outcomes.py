@@ -10,8 +10,7 @@ import numpy as np
 from moderator.arrays import Flags, Floats, Ints
 from moderator.categories import CATEGORIES, OVERALL
 from moderator.classifier.counts import LABEL_ROW
-from moderator.classifier.decisions import Decision
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Decision, Thresholds
 from moderator.config import DEFAULT_POLICY
 from moderator.errors import ModeratorError
 from moderator.evaluation.thresholds import ThresholdRow, threshold_rows

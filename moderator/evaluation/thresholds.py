@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from moderator.arrays import Ints
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.config import ThresholdSettings
 from moderator.judge import Judge
 from moderator.verdicts import HARMFUL, OK, REVIEW

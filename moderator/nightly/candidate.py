@@ -54,7 +54,7 @@ def train_candidate(
     _check_enough(store, len(np.unique(hashes[harmful])), len(np.unique(hashes[harmless])), len(set(background)))
 
     prior = None if from_scratch else bundled_prior(recipe)
-    model, score, _, _ = train(examples, recipe, prior, counts, background, report)
+    model, score, *_ = train(examples, recipe, prior, counts, background, report)
     scored = np.isfinite(score)
     kept = (harmful | harmless) & scored & np.array([post.source.is_human for post in posts])
     keys, first = np.unique(label_keys(hashes[kept], harmful[kept].tolist()), return_index=True)

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from moderator.arrays import Flags, Floats
+from moderator.classifier.decisions import Thresholds
 from moderator.classifier.formulas import logit
-from moderator.classifier.model import Model, Thresholds
+from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
 from moderator.config import ThresholdSettings
 from moderator.errors import ModeratorError

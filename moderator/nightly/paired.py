@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.arrays import Flags, Floats, Ints
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.training.metrics import average_precision
 
 LEAST_POSTS = 5  # of each label, for a comparison

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from moderator.arrays import Floats, Ints
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.errors import ModeratorError
 from moderator.nightly import registry
 from moderator.nightly.versioned import Versioned, read_record, write_record

@@ -45,6 +45,10 @@ class Passages:
         return starts
 
     @cached_property
+    def lengths(self) -> Ints:
+        return self.ends - self.starts
+
+    @cached_property
     def owner(self) -> Ints:
         """Shape (n_codes,): the passage that each code belongs to."""
         owner = np.zeros(len(self.codes), np.int64)

@@ -17,11 +17,10 @@ from moderator.parallel.workers import usable_cores
 from moderator.post import Label
 from moderator.training.corpus import Corpus
 from moderator.training.svm import choose_thresholds, fit_sigmoid, fit_svm, svm_sample
+from moderator.training.trained import Trained
 
 
-def train_counted(
-    corpus: Corpus, recipe: Recipe, counts: Counts | None, progress: Callable[[str], None]
-) -> tuple[Model, Floats, Floats, Floats]:
+def train_counted(corpus: Corpus, recipe: Recipe, counts: Counts | None, progress: Callable[[str], None]) -> Trained:
     """The model, and the cross-fitted score, Graham log-odds and Robinson score of the posts in the SVM's sample."""
     if counts is None:
         progress(f"Counting the clues of {len(corpus):,} posts")
@@ -55,7 +54,7 @@ def train_counted(
     model = Model(recipe, lexicon, scorer, decision, thresholds, None, np.unique(corpus.hashes), counts.posts)
     cross_fitted = np.full((3, len(corpus)), np.nan)
     cross_fitted[:, sample] = scores, graham, robinson
-    return model, cross_fitted[0], cross_fitted[1], cross_fitted[2]
+    return Trained(model, cross_fitted[0], cross_fitted[1], cross_fitted[2], {})
 
 
 def cross_fitted_margins(x: Floats, y: Floats, harmful: Flags, folds: Ints, settings: Svm) -> Floats:

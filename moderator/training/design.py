@@ -2,35 +2,55 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from moderator.arrays import Flags, Int32s, Ints, sorted_pairs
-from moderator.classifier.counts import Counts, Holdings, count_holdings, sum_counts
+from moderator.classifier.counts import LABEL_ROW, Counts, Holdings, count_holdings, sum_counts
 from moderator.classifier.table import KeyTable
 from moderator.clues.hit_clues import HIT, LOW_BITS
 from moderator.clues.lexicon import Lexicon
 from moderator.clues.reader import ClueSettings, Kind, batches, reader_for
 from moderator.parallel.workers import ordered_map, workers_for
+from moderator.post import Label
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.matrix import Entries, Matrix
 
 
 @dataclass(frozen=True)
 class Design:
-    keys: Ints  # of the columns, sorted
+    """The design matrix: one row for each passage, one column for each clue, and the clues' counts."""
+
+    keys: Ints  # (n_columns,), sorted
     matrix: Matrix
-    post: Ints  # of each passage
-    has_stop_word: Flags  # by passage
-    holding: Int32s  # 3 × columns, as in Counts
-    holding_by_fold: Int32s  # folds × 3 × columns
+    post: Ints  # (n_passages,): each one's position in the corpus
+    has_stop_word: Flags  # (n_passages,)
+    lengths: Ints  # (n_passages,), in characters
+    labels: Ints  # (n_posts,): the row of `holding` in which each post is counted
+    holding: Int32s  # (3, n_columns), as in Counts
+    holding_by_fold: Int32s  # (FOLDS, 3, n_columns)
 
     def columns(self, kept: Flags) -> "Design":
-        counts = self.holding[:, kept], self.holding_by_fold[:, :, kept]
-        return Design(self.keys[kept], self.matrix.columns(kept), self.post, self.has_stop_word, *counts)
+        holding, by_fold = self.holding[:, kept], self.holding_by_fold[:, :, kept]
+        return replace(
+            self, keys=self.keys[kept], matrix=self.matrix.columns(kept), holding=holding, holding_by_fold=by_fold
+        )
+
+    def relabelled(self, labels: Ints, folds: Ints) -> "Design":
+        """The same posts, counted under other labels, such as one category's. Most must be harmless."""
+        harmless = LABEL_ROW[Label.HARMLESS]
+        by_fold = np.zeros_like(self.holding_by_fold)
+        passages = (labels[self.post] != harmless).nonzero()[0]
+        pieces = [(self.post[some][part.passage], part.column) for some, part in self.matrix.entries(passages)]
+        if pieces:
+            posts, columns = zip(*pieces, strict=True)
+            post, column = sorted_pairs(np.concatenate(posts), np.concatenate(columns))
+            np.add.at(by_fold, (folds[post], labels[post], column), 1)
+        by_fold[:, harmless] = self.holding_by_fold.sum(1) - by_fold.sum(1)
+        return replace(self, labels=labels, holding=by_fold.sum(0, np.int32), holding_by_fold=by_fold)
 
 
 class _Batch(NamedTuple):
@@ -39,6 +59,7 @@ class _Batch(NamedTuple):
     sizes: Ints  # clues in each passage
     post: Ints
     has_stop_word: Flags
+    lengths: Ints
 
     def by_post(self) -> Holdings:
         return Holdings(self.keys, *sorted_pairs((self.post - self.post[0]).repeat(self.sizes), self.clue))
@@ -65,6 +86,7 @@ def read_design(
     table = KeyTable.of(keys)
     by_fold = np.zeros((FOLDS, 3, len(keys)), np.int32)
     post, has_stop_word = np.concatenate([b.post for b in read]), np.concatenate([b.has_stop_word for b in read])
+    lengths = np.concatenate([batch.lengths for batch in read])
     cells = (corpus.folds * 3 + corpus.rows) * len(keys)
 
     def pieces() -> Iterator[Entries]:
@@ -84,7 +106,7 @@ def read_design(
     matrix = Matrix.of(pieces(), holding.sum(0))
     # Stop-word hits are not in the dictionary.
     holding[:, keys & 3 == Kind.STOP_WORD] = by_fold[:, :, keys & 3 == Kind.STOP_WORD].sum(0)
-    return Design(keys, matrix, post, has_stop_word, holding, by_fold)
+    return Design(keys, matrix, post, has_stop_word, lengths, corpus.rows, holding, by_fold)
 
 
 def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
@@ -122,5 +144,5 @@ def _read_batch(
     has_stop_word = np.zeros(len(passages), bool)
     has_stop_word[matches.owners(passages)] = True
     sizes = np.bincount(held.owner, minlength=len(passages))
-    batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word)
+    batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word, passages.lengths)
     return batch, count_holdings(batch.by_post(), rows) if count else None

@@ -20,8 +20,9 @@ from moderator.parallel.counting import counter_for
 from moderator.post import Example, Label
 from moderator.training.corpus import MIN_POSTS, text_hashes
 from moderator.training.metrics import average_precision
-from moderator.training.train import Trained, bundled_prior
+from moderator.training.train import bundled_prior
 from moderator.training.train import train as train_model
+from moderator.training.trained import Trained
 
 MAX_BACKGROUND = 50_000
 

@@ -10,69 +10,77 @@ from scipy.special import expit
 from moderator.arrays import Float32s, Floats, Ints, run_starts
 from moderator.training.matrix import Matrix
 
-_MEMORY = 8
+_MEMORY = 8  # steps that L-BFGS remembers
 _MAX_STEPS = 200
-_TOLERANCE = 2e-4  # of the loss, gained over the last few steps
-_MEASURING_STEPS = 0, 6, 14, 30, 62  # at which each clue's stride is set anew
-_USUAL_BEND = 0.02  # p(1 − p), assumed until the first steps have found the rate of harm
+_TOLERANCE = 2e-4  # it stops once four steps have lowered the loss by less than this share
+_PRECONDITIONING_STEPS = 0, 6, 14, 30, 62  # at which the Hessian's diagonal is measured again; each costs a pass
+_USUAL_VARIANCE = 0.02  # p(1 − p), assumed until the first steps have found the rate of harm
 
 
 class Problem(NamedTuple):
+    """A passage's log-odds are its offset, plus the intercept, plus its clues' sum times its `passage_scale`."""
+
     matrix: Matrix
-    post: Ints  # of each passage, ascending from 0
-    targets: Floats  # by post
-    weights: Floats  # by post
-    offsets: Floats  # log-odds that each passage has already, from a prior
+    post: Ints  # (n_passages,), ascending from 0
+    targets: Floats  # (n_posts,)
+    weights: Floats  # (n_posts,)
+    offsets: Floats  # (n_passages,)
+    passage_scale: Floats | float = 1.0  # (n_passages,)
 
 
-class _Spot(NamedTuple):
-    point: Float32s
+class _Iterate(NamedTuple):
+    point: Float32s  # (n_columns + 1,): the scaled coefficients, then the intercept
     loss: float
     gradient: Float32s
-    curvature: Callable[[], Float32s]  # of the loss along each axis; it takes a pass over the matrix
+    hessian_diagonal: Callable[[], Float32s]
 
 
 def fit_logistic(problem: Problem, scale: Floats, c: float) -> tuple[Floats, float]:
-    """Each clue's log-odds, and the intercept. A clue enters multiplied by its `scale`, so larger ones are freer."""
-    matrix, post, targets, weights, offsets = problem
-    first, reach = run_starts(post).nonzero()[0], scale.astype(np.float32)
+    """Each clue's log-odds, and the intercept. The larger a clue's `scale`, the less its log-odds are penalised."""
+    matrix, post, targets, weights, offsets, passage_scale = problem
+    first, column_scale = run_starts(post).nonzero()[0], scale.astype(np.float32)
     weights = c * weights
 
-    def by_clue(values: Floats, factor: Float32s) -> Float32s:
-        return np.append(matrix.column_sums(values.astype(np.float32)) * factor, np.float32(values.sum()))
+    def by_clue(values: Floats, power: int) -> Float32s:
+        sums = matrix.column_sums((values * passage_scale**power).astype(np.float32)) * column_scale**power
+        return np.append(sums, np.float32(values.sum()))
 
-    def curvature(bends: Floats) -> Float32s:
-        return by_clue(bends, reach * reach) + 1
+    def hessian_diagonal(variances: Floats) -> Float32s:
+        return by_clue(variances, 2) + 1
 
-    def visit(point: Float32s) -> _Spot:
-        passage_odds = matrix.passage_sums(point[:-1] * reach) + (offsets + point[-1])
+    def evaluate(point: Float32s) -> _Iterate:
+        passage_odds = matrix.passage_sums(point[:-1] * column_scale) * passage_scale + (offsets + point[-1])
+        # A post's log-odds are the log-sum-exp of its passages', a smooth maximum.
         worst = np.maximum.reduceat(passage_odds, first)
         shares = np.exp(passage_odds - worst[post])
         totals = np.add.reduceat(shares, first)
         odds = worst + np.log(totals)
-        chances, pulls = expit(odds), weights / totals
+        p, per_share = expit(odds), weights / totals
         loss = (weights * (np.logaddexp(0, odds) - targets * odds)).sum() + _dot(point[:-1], point[:-1]) / 2
-        gradient = by_clue((pulls * (chances - targets))[post] * shares, reach)
+        gradient = by_clue((per_share * (p - targets))[post] * shares, 1)
         gradient[:-1] += point[:-1]
-        return _Spot(point, float(loss), gradient, lambda: curvature((pulls * chances * (1 - chances))[post] * shares))
+        return _Iterate(
+            point, float(loss), gradient, lambda: hessian_diagonal((per_share * p * (1 - p))[post] * shares)
+        )
 
-    start = visit(np.zeros(len(scale) + 1, np.float32))
-    point = _minimise(visit, start._replace(curvature=lambda: curvature(_USUAL_BEND * weights[post])))
-    return (point[:-1] * reach).astype(float), float(point[-1])
+    start = evaluate(np.zeros(len(scale) + 1, np.float32))
+    start = start._replace(hessian_diagonal=lambda: hessian_diagonal(_USUAL_VARIANCE * weights[post]))
+    point = _minimise(evaluate, start)
+    return (point[:-1] * column_scale).astype(float), float(point[-1])
 
 
-def _minimise(visit: Callable[[Float32s], _Spot], here: _Spot) -> Float32s:
+def _minimise(evaluate: Callable[[Float32s], _Iterate], here: _Iterate) -> Float32s:
     """L-BFGS. SciPy's is several times slower at this size, and its result changes with BLAS's threads."""
     history: deque[tuple[Float32s, Float32s, float]] = deque(maxlen=_MEMORY)
     losses = [here.loss]
     for step in range(_MAX_STEPS):
-        if step in _MEASURING_STEPS:
-            # Common clues move together, so dividing by the whole curvature would hold them back too much.
-            stride = np.reciprocal(np.sqrt(here.curvature()))
-        direction = _direction(here.gradient, stride, history)
+        if step in _PRECONDITIONING_STEPS:
+            # Common clues occur together, so dividing by the whole diagonal would hold them back too much.
+            preconditioner = np.reciprocal(np.sqrt(here.hessian_diagonal()))
+        direction = _direction(here.gradient, preconditioner, history)
         slope = _dot(direction, here.gradient)
-        for _ in range(30):
-            there = visit(here.point + direction)
+        for _ in range(30):  # a backtracking line search, with Armijo's condition
+            there = evaluate(here.point + direction)
             if there.loss <= here.loss + 1e-4 * slope:
                 break
             direction *= 0.5
@@ -89,19 +97,22 @@ def _minimise(visit: Callable[[Float32s], _Spot], here: _Spot) -> Float32s:
     return here.point
 
 
-def _direction(gradient: Float32s, stride: Float32s, history: deque[tuple[Float32s, Float32s, float]]) -> Float32s:
-    direction, pulls = -gradient, []
+def _direction(
+    gradient: Float32s, preconditioner: Float32s, history: deque[tuple[Float32s, Float32s, float]]
+) -> Float32s:
+    """The two-loop recursion. `history` has each step, its change of gradient, and their dot product."""
+    direction, alphas = -gradient, []
     for step, change, curvature in reversed(history):
-        pulls.append(_dot(step, direction) / curvature)
-        direction -= pulls[-1] * change
-    direction *= stride
+        alphas.append(_dot(step, direction) / curvature)
+        direction -= alphas[-1] * change
+    direction *= preconditioner
     if history:
         _, change, curvature = history[-1]
-        direction *= curvature / _dot(change, change * stride)
+        direction *= curvature / _dot(change, change * preconditioner)
     else:
         direction /= max(1, _dot(direction, -gradient) ** 0.5)
-    for (step, change, curvature), pull in zip(history, reversed(pulls), strict=True):
-        direction += (pull - _dot(change, direction) / curvature) * step
+    for (step, change, curvature), alpha in zip(history, reversed(alphas), strict=True):
+        direction += (alpha - _dot(change, direction) / curvature) * step
     return direction
 
 

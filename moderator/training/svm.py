@@ -8,9 +8,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from moderator.arrays import Flags, Floats, Ints
-from moderator.classifier.decisions import GridDecision, SupportVectors
+from moderator.classifier.decisions import GridDecision, SupportVectors, Thresholds
 from moderator.classifier.formulas import logit
-from moderator.classifier.model import Thresholds
 from moderator.classifier.recipes import Svm
 from moderator.errors import ModeratorError
 from moderator.training.metrics import Curve

@@ -20,6 +20,7 @@ from moderator.errors import ModeratorError
 from moderator.training.corpus import Corpus
 from moderator.training.counted import post_clues
 from moderator.training.svm import choose_thresholds, fit_sigmoid, svm_sample
+from moderator.training.trained import Trained
 
 _CACHE_MB = 400  # of kernel values: short posts make thousands of support vectors
 
@@ -66,9 +67,7 @@ class WordSample:
         return margins
 
 
-def train_tf_idf(
-    corpus: Corpus, recipe: Recipe, progress: Callable[[str], None]
-) -> tuple[Model, Floats, Floats, Floats]:
+def train_tf_idf(corpus: Corpus, recipe: Recipe, progress: Callable[[str], None]) -> Trained:
     """The model, and the cross-fitted score and evidence of the posts in the SVM's sample."""
     progress(f"Reading {len(corpus):,} posts")
     sample = WordSample.of(corpus, recipe)
@@ -84,4 +83,4 @@ def train_tf_idf(
     scorer = replace(raw, coefficients=slope * raw.coefficients, intercept=slope * raw.intercept + offset)
     trained_on, posts = np.unique(corpus.hashes), np.bincount(corpus.rows, minlength=3)
     model = Model(recipe, recipe.clues.lexicon(), scorer, SingleDecision(True), thresholds, None, trained_on, posts)
-    return model, sigmoid(log_odds), log_odds, np.full(len(corpus), 0.5)
+    return Trained(model, sigmoid(log_odds), log_odds, np.full(len(corpus), 0.5), {})

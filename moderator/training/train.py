@@ -1,11 +1,9 @@
 """From labelled posts to a model."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Floats
 from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
@@ -18,21 +16,10 @@ from moderator.training.corpus import FOLDS, MIN_POSTS, Corpus, text_hashes
 from moderator.training.counted import train_counted
 from moderator.training.fitted import MAX_ORDINARY_RATE, train_fitted
 from moderator.training.tf_idf import train_tf_idf
+from moderator.training.trained import Trained
 
 _BACKGROUND_WEIGHT = 0.3
 _MIN_HARMFUL_WITH_PRIOR = 3
-
-
-class Trained(NamedTuple):
-    """A model, and what each example scores when it takes no part in the training.
-
-    The numbers are in the examples' order. Unless fitted, examples outside the SVM's sample score NaN.
-    """
-
-    model: Model
-    score: Floats
-    graham: Floats
-    robinson: Floats
 
 
 def train(
@@ -60,9 +47,10 @@ def train(
         trained = train_tf_idf(corpus, recipe, progress)
     else:
         trained = train_counted(corpus, recipe, counts, progress)
-    model, score, graham, robinson = trained
+    model, score, graham, robinson, by_category = trained
     given = corpus.given_at.argsort()[: len(examples)]
-    return Trained(model, score[given], *model.probabilities(graham[given], robinson[given]))
+    by_category = {name: scores[given] for name, scores in by_category.items()}
+    return Trained(model, score[given], *model.probabilities(graham[given], robinson[given]), by_category)
 
 
 def bundled_prior(recipe: Recipe) -> Model | None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.evaluation import measures
 from moderator.evaluation.measures import summary
 from moderator.evaluation.outcomes import Outcome

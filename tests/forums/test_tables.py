@@ -13,7 +13,7 @@ from dataclasses import replace
 import pytest
 
 from moderator import Moderator
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.classifier.model_file import save_model
 from moderator.errors import ModeratorError
 from moderator.forums import table_rows, table_verdicts

@@ -1,6 +1,6 @@
 import numpy as np
 
-from moderator.classifier.model import Thresholds
+from moderator.classifier.decisions import Thresholds
 from moderator.nightly.paired import Answers, Comparison, has_jumped
 
 LIMITS = Thresholds(0.2, 0.5)

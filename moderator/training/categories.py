@@ -1,0 +1,73 @@
+"""Fitting one model for each category that the labels name often enough."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from moderator.arrays import Flags, Floats
+from moderator.categories import CATEGORIES, URGENT
+from moderator.classifier.categories import length_scale
+from moderator.classifier.counts import LABEL_ROW
+from moderator.classifier.decisions import Thresholds
+from moderator.classifier.formulas import Evidence
+from moderator.classifier.heads import Head
+from moderator.classifier.recipes import Recipe
+from moderator.classifier.scoring import worst_passages
+from moderator.post import Label
+from moderator.training.corpus import BORDERLINE, CLEAR, UNKNOWN, Corpus
+from moderator.training.design import Design
+from moderator.training.svm import fit_grid
+from moderator.training.weights import Targets, WeightFit
+
+LEAST_POSTS = 30  # of a category, to learn it from scratch. A guess
+_LEAST_TO_CALIBRATE_ON = 200  # representative posts of a category; with fewer, its score is calibrated on all posts
+_TARGETS = np.array([0, 0.1, 0.5, 1])  # by grade
+
+
+class FittedCategory(NamedTuple):
+    head: Head
+    evidence: Evidence  # cross-fitted, by passage
+
+    def scores(self, design: Design, recipe: Recipe, cleared: Flags | None = None) -> Floats:
+        """Each post's cross-fitted score, if the screen clears those passages."""
+        graham = self.evidence.graham if cleared is None else np.where(cleared, -np.inf, self.evidence.graham)
+        deciding, worst = worst_passages(graham, design.post, recipe.categories.length_allowance)
+        return self.head.decision.score(worst, self.evidence.robinson[deciding])
+
+
+def fit_categories(
+    corpus: Corpus, design: Design, recipe: Recipe, progress: Callable[[str], None]
+) -> dict[str, FittedCategory]:
+    fitted = {}
+    for name, grades in zip(CATEGORIES, corpus.grades.T, strict=True):
+        clear = grades == CLEAR
+        if corpus.distinct(clear) >= LEAST_POSTS and len(np.unique(corpus.folds[clear])) > 1 and (grades == 0).any():
+            progress(f"Fitting the category {name}")
+            fitted[name] = _fit_category(name, corpus, design, recipe)
+    return fitted
+
+
+def _fit_category(name: str, corpus: Corpus, design: Design, recipe: Recipe) -> FittedCategory:
+    grades, settings = corpus.grades[:, CATEGORIES.index(name)], recipe.categories
+    clear, known = grades == CLEAR, grades != UNKNOWN
+    judged = known & (grades != BORDERLINE)
+    if corpus.distinct(clear & corpus.representative) >= _LEAST_TO_CALIBRATE_ON:
+        judged &= corpus.representative
+        weights, offsets = corpus.weights, corpus.logit_offsets
+    else:  # the forum holds too little of it, so the other posts count in full
+        weights, offsets = (corpus.weights > 0).astype(float), np.zeros(len(corpus))
+    labels = np.full(len(corpus), LABEL_ROW[Label.HARMLESS])
+    labels[clear], labels[grades == BORDERLINE] = LABEL_ROW[Label.HARMFUL], LABEL_ROW[Label.UNSURE]
+
+    scale = length_scale(design.lengths, recipe)
+    targets = Targets(design.post, _TARGETS[grades] * known, weights * known, corpus.folds, offsets, scale)
+    own = replace(recipe.fit, c=settings.c, stop_words=settings.stop_words, least_weight=settings.least_weight)
+    fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own), None, False)
+    clue_weights, evidence = fit.run()
+
+    deciding, graham = worst_passages(evidence.graham, design.post, settings.length_allowance)
+    decision = fit_grid(graham[judged], evidence.robinson[deciding][judged], clear[judged], recipe.svm)
+    review = settings.urgent_review if name in URGENT else settings.review
+    return FittedCategory(Head(clue_weights, decision, Thresholds(review, max(review, settings.harmful))), evidence)

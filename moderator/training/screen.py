@@ -1,0 +1,95 @@
+"""Fitting the screen: a small model on short runs of letters, which spares plainly harmless passages the full one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from moderator.arrays import Flags, Floats
+from moderator.classifier.decisions import Decision, Thresholds
+from moderator.classifier.fitted import FittedScorer
+from moderator.classifier.formulas import Evidence, sigmoid
+from moderator.classifier.model import Screen
+from moderator.classifier.recipes import Recipe
+from moderator.classifier.scoring import worst_passages
+from moderator.clues.reader import is_run
+from moderator.training.categories import FittedCategory
+from moderator.training.corpus import Corpus
+from moderator.training.design import Design
+from moderator.training.metrics import average_precision
+from moderator.training.weights import Targets, WeightFit
+
+_MOST_PRECISION_LOST = 0.001  # average precision, in cross-validation
+_MOST_FLAGGED_LOST = 0.01  # the share of posts that the overall score flags, and that the screen would clear
+_MOST_CATEGORY_LOST = 0.005  # the same for each category
+# The boldest cutoff that passes is partly luck. It is lowered by this many log-odds over √(harmful posts). A guess.
+_CAUTION = 8.0
+
+
+def fit_screen(
+    design: Design,
+    corpus: Corpus,
+    judged: Flags,
+    recipe: Recipe,
+    full: Evidence,
+    decision: Decision,
+    thresholds: Thresholds,
+    categories: Mapping[str, FittedCategory],
+    prior: Screen | None = None,
+    few_labels: bool = False,
+) -> tuple[Screen | None, Evidence]:
+    """A screen that clears as much as it safely can, if any does; and the passages' scores with it in place."""
+    post, eligible = design.post, ~design.has_stop_word
+
+    def post_scores(evidence: Evidence) -> Floats:
+        deciding, graham = worst_passages(evidence.graham, post, recipe.length_allowance)
+        return decision.score(graham, evidence.robinson[deciding])
+
+    # The screen learns to imitate the highest of the models' log-odds, each shifted so that their thresholds meet.
+    risk = full.graham
+    for head, evidence in categories.values():
+        shift = _graham_to_flag(decision, thresholds, full) - _graham_to_flag(head.decision, head.thresholds, evidence)
+        risk = np.maximum(risk, evidence.graham + shift)
+    weights = (np.sign(corpus.weights) if categories else corpus.weights)[post] * eligible
+    targets = Targets(np.arange(len(post)), sigmoid(risk), weights, corpus.folds[post], np.zeros(len(post)))
+    runs = design.columns(is_run(design.keys, recipe.fit.screen))
+    clue_weights, own = WeightFit(runs, corpus, targets, recipe, prior.scorer.weights() if prior else None, False).run()
+
+    def screened(cleared: Flags) -> Evidence:
+        return Evidence(np.where(cleared, own.graham, full.graham), np.where(cleared, own.robinson, full.robinson))
+
+    harmful, unscreened = corpus.harmful[judged], post_scores(full)
+    flagged = unscreened >= thresholds.review
+    least_precision = average_precision(unscreened[judged], harmful) - _MOST_PRECISION_LOST if judged.any() else 0
+
+    def flagged_by(category: FittedCategory, cleared: Flags | None) -> int:
+        return int(np.count_nonzero(category.scores(design, recipe, cleared) >= category.head.thresholds.review))
+
+    least_flagged = [
+        (category, (1 - _MOST_CATEGORY_LOST) * flagged_by(category, None)) for category in categories.values()
+    ]
+
+    def is_safe(cleared: Flags) -> bool:
+        scores = post_scores(screened(cleared))
+        return bool(
+            np.count_nonzero(flagged & (scores < thresholds.review)) <= _MOST_FLAGGED_LOST * flagged.sum()
+            and (not judged.any() or average_precision(scores[judged], harmful) >= least_precision)
+            and all(flagged_by(category, cleared) >= least for category, least in least_flagged)
+        )
+
+    cutoffs = np.quantile(own.graham[eligible], np.arange(0.98, 0.2, -0.02)) if eligible.any() else np.empty(0)
+    # Under `review` however high Robinson's score is, so that a cleared post is always `ok`.
+    cutoffs = cutoffs[decision.score(cutoffs, np.full(len(cutoffs), own.robinson.max())) < thresholds.review]
+    if prior and few_labels:  # too few to show that a bolder cutoff is safe
+        cutoffs = np.minimum(cutoffs, prior.cutoff)
+    for cutoff in cutoffs.tolist():
+        if is_safe(eligible & (own.graham < cutoff)):
+            cutoff -= 0 if few_labels else _CAUTION / float(np.sqrt(harmful.sum()))
+            screen = Screen(FittedScorer.of(clue_weights), recipe.fit.screen, cutoff)
+            return screen, screened(eligible & (own.graham < cutoff))
+    return None, full
+
+
+def _graham_to_flag(decision: Decision, thresholds: Thresholds, evidence: Evidence) -> float:
+    """The Graham log-odds that as many passages reach as are flagged."""
+    share = np.mean(decision.score(evidence.graham, evidence.robinson) >= thresholds.review)
+    return float(np.quantile(evidence.graham, 1 - share))
