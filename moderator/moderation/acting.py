@@ -1,6 +1,7 @@
 """The rules for what is to be done on a forum. They only decide and log; forums/outbox.py sends."""
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from moderator.moderation.settings import ActionSettings, ModerationSettings
@@ -87,14 +88,20 @@ class Breaker:
     """
 
     def __init__(self, store: Store, site: str, settings: ActionSettings) -> None:
-        since = now() - _BREAKER_SECONDS
-        self._offenders = {_offender(*post) for post in store.actions.automatically_hidden(site, since)}
-        self._limit = max(settings.min_hidden, settings.max_hidden_share * store.verdicts.traffic_since(site, since))
+        self._actions, self._site, self._since = store.actions, site, now() - _BREAKER_SECONDS
+        traffic = store.verdicts.traffic_since(site, self._since)
+        self._limit = max(settings.min_hidden, settings.max_hidden_share * traffic)
+        self._logged = store.actions.count(site, self._since)  # there are no more earlier offenders than this
+        self._new: set[Hashable] = set()
         self.tripped = False
 
+    @cached_property
+    def _earlier(self) -> set[Hashable]:
+        return {_offender(*post) for post in self._actions.automatically_hidden(self._site, self._since)}
+
     def allows(self, post: StoredPost) -> bool:
-        self._offenders.add(_offender(post.number, post.flood, post.author))
-        self.tripped = len(self._offenders) > self._limit
+        self._new.add(_offender(post.number, post.flood, post.author))
+        self.tripped = self._logged + len(self._new) > self._limit and len(self._earlier | self._new) > self._limit
         return not self.tripped
 
 

@@ -4,7 +4,6 @@ Each call is one transaction, which also saves what follows from it: the action 
 `decision` in tables of verdicts. Nothing is sent from here, so a kill at any moment loses nothing.
 """
 
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from moderator.categories import URGENT
 from moderator.config import Config
 from moderator.moderation.acting import Actor, Step, by_ruling, has_ruling, overruling, still_holds
+from moderator.moderation.new_terms import holding_new_terms
 from moderator.moderation.settings import ModerationSettings
 from moderator.policy import allowed_categories
 from moderator.post import Label, Post
@@ -30,9 +30,7 @@ if TYPE_CHECKING:
 SAMPLED_SHARE = 0.01  # 200 posts a day to look at, on a forum of 20,000
 # A new model or new settings act only on posts as recent as this, so that they never sweep through an archive.
 _RECENT_SECONDS = 86400
-_NEW_TERM_SECONDS = 7 * 86400  # how long an added term counts as just added. A guess
 _POSTS_PER_TRANSACTION = 2000  # so that other writers wait well under a second
-_ADDED_TERMS = "settings:", "added terms"  # where, among the positions, each term's first use is kept
 
 
 def is_sampled(site: str, id: str) -> bool:
@@ -123,25 +121,12 @@ class Pipeline:
         store, totals = self._store, Counter[str]()
         stale_for = None if everything or policy is not None else (judge.model_id, judge.settings_id)
         for page in store.posts.pages(site, stale_for):
-            names = {post.number: policy or self._policy_name(post, judge) for post in page}
+            names = {p.number: policy or judge.settings.policy_name(p.site, p.board, p.named_policy) for p in page}
             posts = [post.post for post in page]
             verdicts = judge.decide(posts, policy=list(names.values()))
-            earlier = store.edits.unscored([post.number for post in page if post.revised])
-            earlier_verdicts = (
-                post_verdicts(
-                    judge.decide([wording for _, _, wording in earlier], policy=[names[post] for _, post, _ in earlier])
-                )
-                if earlier
-                else []
-            )
+            self._score_earlier_wordings(judge, {post.number: names[post.number] for post in page if post.revised})
             given = self._post_verdicts(posts, verdicts)
             with store.db.transaction():
-                store.edits.save_verdicts(
-                    {
-                        row[0]: (v.verdict, v.encoded_categories)
-                        for row, v in zip(earlier, earlier_verdicts, strict=True)
-                    }
-                )
                 present = store.posts.get_many(names)
                 if policy is not None:
                     self._name_policies(dict.fromkeys(present, policy), present)
@@ -155,6 +140,14 @@ class Pipeline:
             totals.update("error" if n in verdicts.errors else VERDICTS[v.verdict] for n, v in enumerate(given))
             report(f"Scored {totals.total():,} stored posts")
         return totals
+
+    def _score_earlier_wordings(self, judge: "Judge", policies: Mapping[int, str]) -> None:
+        """Those that an edit replaced before they were scored. `policies` gives each edited post's."""
+        if earlier := self._store.edits.unscored(policies):
+            numbers, posts, wordings = zip(*earlier, strict=True)
+            verdicts = post_verdicts(judge.decide(wordings, policy=[policies[post] for post in posts]))
+            with self._store.db.transaction():
+                self._store.edits.save_verdicts(dict(zip(numbers, verdicts, strict=True)))
 
     def label(
         self,
@@ -302,10 +295,6 @@ class Pipeline:
                 [a for a in alerts if not (quiet_seconds and self._store.alerts.recent(a, since)[0])]
             )
 
-    @staticmethod
-    def _policy_name(post: StoredPost, judge: "Judge") -> str:
-        return judge.settings.policy_name(post.site, post.board, post.named_policy)
-
     def _name_policies(self, names: Mapping[int, str | None], posts: Mapping[int, StoredPost]) -> None:
         changed = {number: name for number, name in names.items() if name != posts[number].named_policy}
         for name in set(changed.values()):
@@ -313,24 +302,7 @@ class Pipeline:
 
     def _post_verdicts(self, posts: Sequence[Post], verdicts: Verdicts) -> list[PostVerdict]:
         given = post_verdicts(verdicts)
-        new, old = self._added_terms() if verdicts.added_terms else ([], [])
-        for position in verdicts.added_terms if new else ():
-            post = posts[position]
-            wording = _folded(f"{post.title}\n{post.name}\n{post.text}")
-            # A term in disguise cannot be told here, and is taken for a new one.
-            if any(term in wording for term in new) or not any(term in wording for term in old):
+        if with_terms := {position: posts[position] for position in verdicts.added_terms}:
+            for position in holding_new_terms(self._store, self.settings.scoring.stop_words, with_terms):
                 given[position] = given[position]._replace(holds_new_term=True)
         return given
-
-    def _added_terms(self) -> tuple[list[str], list[str]]:
-        """The terms that the operator has just added, and the older ones."""
-        known = self._store.positions.get(*_ADDED_TERMS) or {}
-        terms = [_folded(entry.term) for entry in self.settings.scoring.stop_words.added]
-        if (first_used := {term: known.get(term, now()) for term in terms}) != known:
-            self._store.positions.save(_ADDED_TERMS[0], {_ADDED_TERMS[1]: first_used})
-        new = [term for term in terms if now() - first_used[term] < _NEW_TERM_SECONDS]
-        return new, [term for term in terms if term not in new]
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()

@@ -125,6 +125,10 @@ class Actions:
         sql = f"{_SELECT} WHERE {' AND '.join(given) or '1 = 1'} ORDER BY a.number DESC{ending}"
         return list(map(_logged, self._db.query(sql, list(given.values()))))
 
+    def count(self, site: str, since: float) -> int:
+        sql = "SELECT COUNT(*) FROM moderator_actions WHERE site = ? AND time >= ?"
+        return int(self._db.query(sql, [encode(site), since])[0][0])
+
     def automatically_hidden(self, site: str, since: float) -> list[tuple[int, int | None, str | None]]:
         """The number, flood and author of each post that the model has hidden since then, or tried to."""
         rows = self._db.query(

@@ -18,6 +18,7 @@ from moderator.store.records import (
     now,
 )
 from moderator.store.schema import take_numbers
+from moderator.store.verdicts import PostVerdict
 from moderator.verdicts import OK, VERDICTS
 
 Wording = tuple[bytes, bytes, bytes]  # text, title and name
@@ -96,9 +97,9 @@ class Edits:
             for number, post, text, title, name in self._db.among(sql, posts)
         ]
 
-    def save_verdicts(self, verdicts: Mapping[int, tuple[int, bytes | None]]) -> None:
+    def save_verdicts(self, verdicts: Mapping[int, PostVerdict]) -> None:
         """Give earlier wordings, by their own number, a verdict and categories. Those that are `ok` are dropped."""
-        flagged = [(*verdict, number) for number, verdict in verdicts.items() if verdict[0] != OK]
+        flagged = [(v.verdict, v.encoded_categories, number) for number, v in verdicts.items() if v.verdict != OK]
         self._db.run_many("UPDATE moderator_earlier SET verdict = ?, categories = ? WHERE number = ?", flagged)
         self._db.among(
             "DELETE FROM moderator_earlier WHERE number IN (...)", verdicts.keys() - {row[-1] for row in flagged}

@@ -42,6 +42,11 @@ def test_review_labels_undoes_and_keeps_control_characters_out(store):
             assert store.posts.find("1").label == Label.HARMLESS
             terminal.press("u")
             assert store.posts.find("1").label is None
+            terminal.press("c", until=b"go back")
+            terminal.press("fgag", until=b"categories: violence spam\r")
+            terminal.press("\n")
+            assert store.posts.find("1").label_categories == ("violence", "spam")
+            terminal.press("u")
             terminal.press("１")
             terminal.press("s", until=b"No post is waiting")
             terminal.press("q", until=b"Labelled 1 posts")

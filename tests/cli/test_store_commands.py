@@ -163,3 +163,40 @@ def test_forget_removes_the_text_and_its_counts(call, each_db, store):
         stored = b"".join(cell for cell in cells if isinstance(cell, bytes))
     assert "猫と茶".encode() in stored
     assert "猫と犬".encode() not in stored
+
+
+def test_a_label_stays_with_the_text_that_it_was_imported_for(call):
+    call("import export.csv")
+    Path("export.csv").write_text("id,text\n1,ありがとう\n9,音楽\n")
+    call("import export.csv")
+    first = call("export")[0]
+    assert (first["text"], first["label"], first["history"][0]["text"]) == ("ありがとう", None, "猫と犬")
+    with Store.open() as store:
+        store.dictionary.update(ClueSettings())
+        assert [post.text for post in store.dictionary.counted_posts() if post.label == "harmful"] == ["猫と犬"]
+
+
+def test_categories_are_imported_counted_and_withdrawn_by_entry(call):
+    Path("named.csv").write_text('id,text,label,categories\n1,猫と犬,1,"spam, hate"\n2,猫と茶,0,spam\n')
+    call("import named.csv")
+    call("label 2 harmful --category spam --by sato")
+    assert "the categories are" in call("label 2 harmful --category spma", status=2)
+    with Store.open() as store:
+        store.dictionary.update(ClueSettings())
+    assert call("dictionary lookup 猫") == [{"harmful": 2, "harmless": 0, "spam": 2, "hate": 1}]
+    assert call("dictionary stats")[0]["spam"] == 2
+    entry = call("label 2 --history")[-1]["entry"]
+    assert call(f"label --undo --entries {entry},99999") == [{"withdrawn": 1, "posts": 1}]
+    assert [(post["label"], post.get("categories")) for post in call("export")] == [
+        ("harmful", ["spam", "hate"]),
+        ("harmless", None),
+    ]
+
+
+def test_forgetting_erases_the_posts_that_are_stored_and_blocks_the_rest(call):
+    call("import export.csv")
+    assert "no site 'exprot.csv'" in call("forget 1 --site exprot.csv", status=2)
+    call("forget 1 9 2")
+    Path("export.csv").write_text("id,text\n9,音楽\n")
+    assert call("import export.csv")[0]["forgotten"] == 1
+    assert [post["id"] for post in call("export")] == ["3", "4"]

@@ -19,8 +19,9 @@ from moderator.errors import ModeratorError
 from moderator.forums import table_rows, table_verdicts
 from moderator.forums.table_rows import TableSite
 from moderator.forums.table_verdicts import score_table
-from moderator.moderation.pipeline import is_sampled
-from moderator.store import Store, connect
+from moderator.moderation.pipeline import Pipeline, is_sampled
+from moderator.post import Label, LabelSource
+from moderator.store import Batch, Store, connect
 from moderator.store.database import quoted
 from tests.databases import PASSWORD
 from tests.storing import Sample, save_samples
@@ -317,7 +318,7 @@ def test_an_sqlite_forum_is_left_as_it_was(run, tmp_path):
         db.executescript(f"PRAGMA encoding = 'UTF-16'; CREATE TABLE t (id, text); INSERT INTO t VALUES (1, '{RUDE}')")
     before = path.read_bytes()
     assert records(run("score", "--source", path, "--table", "t", "--into", "v"))[0]["harmful"] == 1
-    assert "also an input" in run("score", "--source", path, "--table", "t", "-o", path, status=2).stderr
+    assert "also an input" in run("score", "--source", path, "--table", "t", "-o", path, "--force", status=2).stderr
     run("score", "--source", tmp_path / "missing", "--table", "t", status=2)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
 
@@ -336,3 +337,34 @@ def test_stored_posts_are_scored_once(run):
 )
 def test_an_option_that_would_do_nothing_is_refused(run, arguments):
     assert "Usage:" in run("score", *arguments.split(), status=2).stderr
+
+
+def test_a_persons_decision_shows_in_the_table_until_the_row_is_edited(forum, store):
+    forum.create([(1, RUDE, 0), (2, RUDE, 0)])
+    forum.score(store, updated_column="edited")
+    batch, number = Batch.start(LabelSource.MODERATOR, "sato"), queued(store)["1"].number
+    entries = Pipeline(store).label(batch, {number: Label.HARMLESS})
+    assert verdicts(store, "decision") == {1: "ok", 2: "harmful"}
+    Pipeline(store).withdraw(entries.values())
+    assert verdicts(store, "decision")[1] == "harmful"
+    Pipeline(store).label(batch, {number: Label.HARMLESS})
+    forum.score(store, everything=True, updated_column="edited")
+    assert (verdicts(store)[1], verdicts(store, "decision")[1]) == ("harmful", "ok")
+    forum.db.query("UPDATE posts SET body = ?, edited = 1 WHERE id = 1", [RUDE + "！"])
+    forum.score(store, updated_column="edited")
+    assert verdicts(store, "decision")[1] == "harmful"
+
+
+def test_new_settings_score_every_row_again_and_missing_columns_are_added(forum, store, home):
+    forum.create([(1, "モゲラの話", 0), (2, KIND, 0)])
+    forum.score(store)
+    for column in "decision", "categories", "policy":
+        store.db.query(f"ALTER TABLE verdicts DROP COLUMN {column}")
+    (home / "config.toml").write_text(
+        '[stop_words]\nadd = [{ term = "モゲラ", category = "spam" }]\n'
+        '[policies.own]\n[[policy_rules]]\nsite = "forum"\npolicy = "own"'
+    )
+    assert [forum.score(store).tally.posts for _ in range(2)] == [2, 0]
+    assert verdicts(store, "decision") == {1: "review", 2: "ok"}
+    assert (verdicts(store, "categories"), verdicts(store, "policy")[1]) == ({1: "spam", 2: ""}, "own")
+    assert store.verdicts.traffic_since("forum", 0) == 2

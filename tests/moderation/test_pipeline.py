@@ -4,7 +4,7 @@ import pytest
 
 from moderator import Moderator, ModeratorError
 from moderator.clues.reader import ClueSettings
-from moderator.moderation import pipeline
+from moderator.moderation import new_terms, pipeline
 from moderator.moderation.pipeline import is_sampled
 from moderator.post import Label, LabelSource, Post
 from moderator.store import Annotation, Batch, QueueFilter, Store
@@ -56,8 +56,8 @@ def test_a_posts_policy_comes_from_its_board_unless_one_was_named(forum):
 def test_urgent_posts_come_first_and_then_terms_just_added(forum, monkeypatch):
     forum.configure('[stop_words]\nadd = ["old"]')
     forum.send(distinct({"old": "harmful old"}))
-    later = pipeline.now() + 8 * 86400
-    monkeypatch.setattr(pipeline, "now", lambda: later)
+    later = new_terms.now() + 8 * 86400
+    monkeypatch.setattr(new_terms, "now", lambda: later)
     forum.configure('[stop_words]\nadd = ["old", "new"]')
     posts = {"old": "harmful old", "plain": "review spam", "new": "harmful new"}
     forum.send(distinct(posts | {"sad": "review self_harm", "threat": "harmful violence"}))

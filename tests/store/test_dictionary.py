@@ -11,16 +11,17 @@ from moderator import ModeratorError
 from moderator.classifier.counts import count_posts
 from moderator.clues.reader import ClueSettings, clue_key
 from moderator.post import Label, LabelSource
-from moderator.store import Batch, BusyError, Store, clue_table, dictionary
+from moderator.store import Annotation, Batch, BusyError, Store, clue_table, dictionary
 from tests.storing import Sample, save_samples
 
 WORDS = ["猫", "犬", "茶", "山", "川", "電車", "学校", "天気", "映画", "音楽"]
 PAIRS, LETTERS = ClueSettings(all_pairs=True), ClueSettings(characters=2)
+LABELS = [*Label, Annotation(Label.HARMFUL, ("spam",)), Annotation(Label.HARMFUL, ("spam", "hate"))]
 
 
 def some_posts(seed, count=30):
     rng = random.Random(seed)
-    return [Sample(str(n), "と".join(rng.sample(WORDS, 4)), label=rng.choice(list(Label))) for n in range(count)]
+    return [Sample(str(n), "と".join(rng.sample(WORDS, 4)), label=rng.choice(LABELS)) for n in range(count)]
 
 
 def save(store, posts):
@@ -39,13 +40,19 @@ def assert_equals_recount(store, clues):
     assert counts.posts.tolist() == expected.posts.tolist()
     assert [post[:6] for post in counted] == [(p.site, p.id, p.text, p.label, p.source, p.labeller) for p in posts]
     assert store.dictionary.backlog().size == 0
+    by_category = store.dictionary.category_counts()
+    assert by_category.keys() == {name for post in posts for name in post.label_categories}
+    for name, (keys, holding, total) in by_category.items():
+        texts = [post.text for post in posts if name in post.label_categories]
+        own = count_posts(texts, [Label.HARMFUL] * len(texts), clues)
+        assert (keys.tolist(), holding.tolist(), total) == (own.keys.tolist(), own.holding[0].tolist(), len(texts))
 
 
 steps = st.tuples(
     st.sampled_from(["save", "save", "label", "undo", "delete", "purge", "update"]),
     st.sampled_from("abcd"),
     st.lists(st.sampled_from(WORDS), max_size=4).map("と".join),
-    st.sampled_from([*Label, None]),
+    st.sampled_from([*LABELS, None]),
 )
 
 
@@ -115,7 +122,8 @@ def test_check_finds_damage_and_a_rebuild_mends_it(store):
     store.dictionary.update(PAIRS)
     store.db.query("UPDATE moderator_dictionary SET harmful = harmful + 1 WHERE clue = ?", [clue_key(["猫"], PAIRS)])
     store.db.query("DELETE FROM moderator_dictionary WHERE clue = ?", [clue_key(["犬"], PAIRS)])
-    assert store.dictionary.check().wrong == 2
+    store.db.query("UPDATE moderator_category_counts SET posts = 99 WHERE clue = ?", [clue_key(["猫"], PAIRS)])
+    assert store.dictionary.check().wrong == 2 + len(store.dictionary.lookup_categories(clue_key(["猫"], PAIRS))) > 2
     store.dictionary.update(PAIRS, rebuild=True)
     assert store.dictionary.check().wrong == 0
 

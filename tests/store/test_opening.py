@@ -1,10 +1,12 @@
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from moderator import ModeratorError
-from moderator.store import Store
+from moderator.post import Post
+from moderator.store import Store, connect
 from tests.storing import Sample, save_samples
 
 
@@ -55,3 +57,17 @@ def test_a_file_that_is_no_store_is_left_alone(tmp_path):
     with pytest.raises(ModeratorError, match="not a database"):
         Store.open(str(path))
     assert path.read_text() == "id,text\n" * 100
+
+
+def test_a_migration_that_was_killed_half_way_is_finished(db, monkeypatch):
+    with closing(connect(db)) as database:
+        define = type(database).define
+    for survived in 12, 15, 26:  # statements, on from the last whole migration
+        calls = iter(range(survived))
+        monkeypatch.setattr(type(database), "define", lambda *given, calls=calls: (next(calls), define(*given)))
+        with pytest.raises(StopIteration):
+            Store.open(db).close()
+    monkeypatch.undo()
+    with Store.open(db) as store:
+        store.posts.save("s", {"1": Post("茶", "題", "名", "u1", "tea")})
+        assert store.posts.find("1").post == Post("茶", "題", "名", "u1", "tea")

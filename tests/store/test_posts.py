@@ -1,7 +1,7 @@
 import pytest
 
 from moderator import ModeratorError
-from moderator.post import MAX_POST_BYTES, Label, LabelSource
+from moderator.post import MAX_POST_BYTES, Label, LabelSource, Post
 from moderator.store import Batch
 from tests.storing import Sample, save_samples
 
@@ -80,3 +80,11 @@ def test_the_sample_of_unlabelled_posts_is_repeatable_and_spread(store):
     assert len(set(sample)) == 50
     assert {int(text) % 2 for text in sample} == {0}
     assert {int(text) // 100 for text in sample} == set(range(10))
+
+
+def test_learning_the_title_of_a_post_from_release_0_1_0_is_no_edit(store):
+    store.posts.save("s", {"1": Post("茶"), "2": Post("茶")})
+    store.db.query("UPDATE moderator_posts SET title = NULL, name = NULL WHERE id = ?", [b"1"])
+    assert store.posts.save("s", {id: Post("茶", "題", "名") for id in "12"}).changed == {store.posts.find("2").number}
+    assert store.posts.save("s", {"1": Post("茶")}, partial=True).unchanged == 1
+    assert store.posts.find("1").title == "題"

@@ -25,6 +25,9 @@ def command(ids: tuple[str, ...], site: str | None, db: str | None) -> None:
                 stored.append((store.posts.find(id, site).site, id))
             except UnknownPostError:
                 absent.append(id)
+        # A misspelt site must not pass for an erasure.
+        if site is not None and absent and any(store.posts.texts(other, absent) for other in store.posts.sites()):
+            store.posts.check_site(site)
         # With no --site, an id that is not stored is taken to be of the same site as the others, or of the only one.
         sites = [site] if site is not None else sorted({name for name, _ in stored}) or store.posts.sites()
         blocked = [(sites[0], id) for id in absent] if len(sites) == 1 else []
