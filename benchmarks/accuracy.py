@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import Row, at_least, at_most, certain, dialogues, load, parser_for, report
+from benchmarks.disguises import disguises, false_alarms
 from benchmarks.peers import PEERS, train_apart
 from moderator.classifier.model import Model
 from moderator.classifier.model_file import load_model
@@ -112,6 +113,9 @@ def main() -> None:
     verdicts(Judge(bundled), rows)
     length(data, Judge(bundled), rows)
     stop_word_labels(data)
+    disguises(data, Judge(bundled), rows)
+    for name in "forum_test", "chat":
+        false_alarms(Judge(bundled), name, load(data, name))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def count_posts(texts: Sequence[str], labels: Sequence[Label], settings: ClueSet
 def _count_batches(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Iterator[Counts]:
     reader, rows = reader_for(settings), label_rows(labels)
     for start, batch, _ in batches(texts, settings):
-        passages = reader.passages(batch)
+        passages = reader.labelled_passages(batch)
         clues, _ = reader.clues(passages)
         yield count_holdings(Holdings.of(Clues(passages.post[clues.owner], clues.key)), rows[start:][: len(batch)])
 

@@ -1,28 +1,38 @@
 """Explanations: the clues' weights, laid on the characters that they came from and read off as phrases."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from moderator.arrays import Flags, Floats, Ints, ranges, run_starts
-from moderator.classifier.results import Clue, Explanation
+from moderator.classifier.results import Clue, Explanation, Field
 from moderator.clues.reader import Clues, Kind
 from moderator.text.passages import Passages
 from moderator.text.words import split_words
 
 MAX_PHRASES = 8
 _MAX_SPANS = 20
-# A word is shown if it weighs this much in log-odds, and this share of its post's heaviest word.
-_LEAST_WEIGHT, _LEAST_SHARE = 0.1, 0.2
+_LEAST_WEIGHT = 0.1  # log-odds that a word needs to be shown. A guess
+_LEAST_SHARE = 0.2  # of the weight of its post's heaviest word, which it needs too. A guess
 
 
+@dataclass
 class Attribution:
     """The log-odds that each character of a batch accounts for."""
 
-    def __init__(self, passages: Passages) -> None:
-        self.passages = passages
-        self.weights = np.zeros(len(passages.codes))
-        self.bound = np.zeros(len(passages.codes), bool)  # in one stop word with the character before
+    passages: Passages
+    weights: Floats  # (n_codes,)
+    bound: Flags  # (n_codes,): whether it is in one stop word with the character before
+
+    @classmethod
+    def empty(cls, passages: Passages) -> "Attribution":
+        return cls(passages, np.zeros(len(passages.codes)), np.zeros(len(passages.codes), bool))
+
+    def part(self, passages: Passages, first: int) -> "Attribution":
+        """A view of consecutive passages, from this batch's passage `first` on. Adding to it adds to this."""
+        codes = slice(start := self.passages.starts[first], start + len(passages.codes))
+        return Attribution(passages, self.weights[codes], self.bound[codes])
 
     def add(self, clues: Clues, weights: Floats, source: Passages, chosen: Ints) -> None:
         """Spread clues that were found in `source`, which is the batch's passages `chosen`."""
@@ -64,16 +74,15 @@ def explain_posts(texts: Sequence[str], attribution: Attribution, deciding: Ints
             if len(clue["spans"]) < _MAX_SPANS:
                 clue["spans"] = sorted([*clue["spans"], span])
         elif len(results[post]["clues"]) < MAX_PHRASES:
-            by_text[post, text] = {"text": text, "spans": [span], "weight": round(weight, 3)}
+            by_text[post, text] = {"text": text, "field": "text", "spans": [span], "weight": round(weight, 3)}
             results[post]["clues"].append(by_text[post, text])
     return results
 
 
-def put_first(result: Explanation, post: str, spans: list[list[int]]) -> Explanation:
-    """Add the clue for terms that the operator added. It weighs nothing until a policy raises the score for them."""
-    text = ", ".join(dict.fromkeys(post[start:end] for start, end in spans[:_MAX_SPANS]))
-    result["clues"].insert(0, {"text": text, "spans": spans[:_MAX_SPANS], "weight": 0.0})
-    return result
+def added_terms_clue(text: str, field: Field, spans: list[list[int]]) -> Clue:
+    """The clue for terms that the operator added. It weighs nothing until a policy raises the score for them."""
+    terms = ", ".join(dict.fromkeys(text[start:end] for start, end in spans[:_MAX_SPANS]))
+    return {"text": terms, "field": field, "spans": spans[:_MAX_SPANS], "weight": 0.0}
 
 
 def _phrases(passages: Passages, weights: Floats, bound: Flags) -> tuple[Ints, Ints, Ints, Floats]:

@@ -1,14 +1,17 @@
 """What the classifier says of a batch of posts. A policy turns it into verdicts."""
 
-from dataclasses import dataclass
-from typing import TypedDict
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypedDict
 
-from moderator.arrays import Floats
+from moderator.arrays import Flags, Floats, Ints
+
+Field = Literal["text", "title", "name"]
 
 
 class Clue(TypedDict):
     text: str
-    spans: list[list[int]]  # code-point offsets [start, end] into the original post
+    field: Field
+    spans: list[list[int]]  # code-point offsets [start, end] into that field of the post, as it was typed
     weight: float  # in log-odds; positive is towards harmful
 
 
@@ -16,6 +19,19 @@ class Explanation(TypedDict, total=False):
     clues: list[Clue]  # behind the overall score
     passage: list[int]  # in a post of several passages: the span of the one that decided
     category_clues: dict[str, list[Clue]]  # behind each category that the post was flagged for
+
+
+class ReadingScores(NamedTuple):
+    """The scores of each reading, for the posts that were read in more than one way."""
+
+    post: Ints  # (n_readings,), ascending
+    score: Floats  # (n_readings,)
+    category_scores: Floats  # (n_readings, n_categories)
+    doubtful: Flags  # (n_readings,): whether it is a quote or a guess, which can give at most `review`
+
+    def of(self, post: int) -> list[tuple[float, list[float], bool]]:
+        rows = slice(*self.post.searchsorted([post, post + 1]).tolist())
+        return list(zip(*(column[rows].tolist() for column in self[1:]), strict=True))
 
 
 @dataclass(frozen=True)
@@ -31,3 +47,5 @@ class Scores:
     added_terms: dict[int, set[str | None]]
     errors: dict[int, str]
     explanations: list[Explanation] | None
+    # The numbers above are the highest of each post's readings.
+    readings: ReadingScores | None = field(default=None, kw_only=True)

@@ -7,19 +7,20 @@ import numpy as np
 
 from moderator.arrays import Floats, Ints, run_starts
 from moderator.classifier.categories import length_scale
-from moderator.classifier.explain import Attribution, explain_posts, put_first
+from moderator.classifier.explain import Attribution, explain_posts
 from moderator.classifier.fitted import FittedScorer
 from moderator.classifier.formulas import Evidence, totals_of
 from moderator.classifier.model import Model
+from moderator.classifier.posts import PostScorer
 from moderator.classifier.results import Clue, Explanation, Scores
 from moderator.clues.reader import ClueReader, batches, joined
 from moderator.clues.stop_words import Matches
-from moderator.clues.term_search import AddedTerms
 from moderator.config import StopWordSettings
 from moderator.post import Post
 from moderator.text.passages import Passages
 
 _HEAP_BYTES = 24_000_000  # more than any one array of a batch
+_PART_CODES = 20_000  # text that is all stop words takes about 5 KB a character to explain
 _MOST_ALLOWED_FOR = 40  # passages; with no limit, enough padding would hide anything
 _CLEARED = -30.0  # Graham log-odds, in every category, of a passage that the screen has cleared
 
@@ -42,10 +43,21 @@ class Classifier:
         # Once glibc has seen a block this large freed, it stops returning each batch's arrays to the system.
         np.empty(_HEAP_BYTES, np.uint8)
         self._reader = ClueReader(model.recipe.clues, model.lexicon.exempting(stop_words.exempt))
-        self._added = AddedTerms(stop_words, model.lexicon.innocent) if stop_words.add else None
+        self._posts = PostScorer(model, stop_words, self)
 
     def score(self, posts: Sequence[Post | str], explain: bool = False) -> Scores:
-        texts, names = _texts(posts), self.model.category_names
+        return self._posts.score(posts, explain)
+
+    def explain_categories(
+        self, posts: Sequence[Post | str], wanted: Mapping[int, Sequence[str]]
+    ) -> dict[int, dict[str, list[Clue]]]:
+        """The clues behind the `wanted` categories of some posts, by position. It reads those posts again."""
+        explained = self._posts.explain_categories([posts[post] for post in wanted], list(wanted.values()))
+        return dict(zip(wanted, explained, strict=True))
+
+    def score_texts(self, texts: Sequence[str], explain: bool = False) -> Scores:
+        """Each text just as it stands: without the reading step, and without the operator's added terms."""
+        names = self.model.category_names
         score, graham, robinson = np.empty(len(texts)), np.empty(len(texts)), np.empty(len(texts))
         scores = Scores(
             score, graham, robinson, names, np.empty((len(texts), len(names))), {}, {}, [] if explain else None
@@ -55,61 +67,58 @@ class Classifier:
             score[part], graham[part], robinson[part], scores.category_scores[part] = own[:4]
             for position, message in (too_long | own.errors).items():
                 scores.errors[start + position] = message
-            for position, hits in self._added.find(batch).items() if self._added else ():
-                scores.added_terms[start + position] = {hit.term.category for hit in hits}
-                if explain:
-                    put_first(own.explanations[position], batch[position], [[hit.start, hit.end] for hit in hits])
             if scores.explanations is not None:
                 scores.explanations.extend(own.explanations)
         return scores
 
-    def explain_categories(
-        self, posts: Sequence[Post | str], wanted: Mapping[int, Sequence[str]]
-    ) -> dict[int, dict[str, list[Clue]]]:
-        """The clues behind the `wanted` categories of some posts, by position. It reads those posts again."""
-        explained: dict[int, dict[str, list[Clue]]] = {post: {name: [] for name in wanted[post]} for post in wanted}
-        for name in self.model.category_names:
-            chosen = [post for post, names in wanted.items() if name in names]
-            for start, batch, _ in batches(_texts([posts[post] for post in chosen]), self.model.recipe.clues):
-                for post, explanation in zip(chosen[start:], self._explain_category(batch, name), strict=False):
-                    explained[post][name] = explanation["clues"]
-        for post, hits in self._added.find(_texts(posts)).items() if self._added else ():
-            for name, clues in explained.get(post, {}).items():
-                if spans := [[hit.start, hit.end] for hit in hits if hit.term.category == name]:
-                    explained[post][name] = put_first({"clues": [*clues]}, _texts([posts[post]])[0], spans)["clues"]
-        return explained
+    def category_clues(self, texts: Sequence[str], name: str) -> list[list[Clue]]:
+        """For each text, just as it stands, the clues behind its score in one category."""
+        explained = (self._explain_category(batch, name) for _, batch, _ in batches(texts, self.model.recipe.clues))
+        return [explanation["clues"] for batch in explained for explanation in batch]
 
     def _explain_category(self, texts: list[str], name: str) -> list[Explanation]:
         model, scorer, categories = self.model, self.model.scorer, self.model.categories
         assert categories and isinstance(scorer, FittedScorer)
         passages = self._reader.passages(texts, keep_origin=True)
-        clues, _ = self._reader.clues(passages, spans=True)
-        ranks, shares = scorer.occurrences(clues)
-        weights = categories.log_odds(ranks, name) * shares * length_scale(passages.lengths, model.recipe)[clues.owner]
-        attribution = Attribution(passages)
-        attribution.add(clues, weights, passages, np.arange(len(passages)))
-        deciding, _ = worst_passages(totals_of(clues.owner, weights, len(passages)), passages.post, 0)
-        return explain_posts(texts, attribution, deciding)
+        attribution, totals = Attribution.empty(passages), np.empty(len(passages))
+        for chosen in self._parts(passages):
+            part = passages.select(chosen)
+            clues, _ = self._reader.clues(part, spans=True)
+            ranks, shares = scorer.occurrences(clues)
+            weights = categories.log_odds(ranks, name) * shares * length_scale(part.lengths, model.recipe)[clues.owner]
+            attribution.part(part, chosen[0]).add(clues, weights, part, np.arange(len(part)))
+            totals[chosen] = totals_of(clues.owner, weights, len(part))
+        return explain_posts(texts, attribution, worst_passages(totals, passages.post, 0)[0])
+
+    def _parts(self, passages: Passages) -> list[Ints]:
+        """A very long post is scored a part at a time, which bounds memory, if its passages stand on their own."""
+        return passages.parts(_PART_CODES) if self.model.recipe.clues.passage else [np.arange(len(passages))]
 
     def _score_batch(self, texts: list[str], explain: bool) -> _BatchScores:
         model = self.model
         passages = self._reader.passages(texts, keep_origin=explain)
-        attribution = Attribution(passages) if explain else None
-        matches = self._reader.matches(passages)
-        screened, unclear = self._screen(passages, matches, attribution)
+        attribution = Attribution.empty(passages) if explain else None
         errors: dict[int, str] = {}
         by_category = np.zeros((len(texts), len(model.category_names)))
-        if len(unclear):
-            rest = passages.select(unclear)
-            clues, errors = self._reader.clues(rest, explain, matches.moved(passages, rest, unclear))
-            evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
-            screened.graham[unclear], screened.robinson[unclear] = evidence.graham, evidence.robinson
-            if attribution and evidence.weights is not None:
-                attribution.add(clues, evidence.weights, rest, unclear)
-            if model.categories and evidence.held:
-                by_category = self._category_scores(passages, unclear, *evidence.held)
-        deciding, graham = worst_passages(screened.graham, passages.post, model.recipe.length_allowance)
-        robinson = screened.robinson[deciding]
+        by_passage = Evidence(np.empty(len(passages)), np.empty(len(passages)))
+        for chosen in self._parts(passages):
+            part = passages.select(chosen)
+            own = attribution and attribution.part(part, chosen[0])
+            matches = self._reader.matches(part)
+            screened, unclear = self._screen(part, matches, own)
+            if len(unclear):
+                rest = part.select(unclear)
+                clues, errors = self._reader.clues(rest, explain, matches.moved(part, rest, unclear))
+                evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
+                screened.graham[unclear], screened.robinson[unclear] = evidence.graham, evidence.robinson
+                if own and evidence.weights is not None:
+                    own.add(clues, evidence.weights, rest, unclear)
+                if model.categories and evidence.held:
+                    scores = self._category_scores(passages, chosen[unclear], *evidence.held)
+                    np.maximum(by_category, scores, out=by_category)
+            by_passage.graham[chosen], by_passage.robinson[chosen] = screened.graham, screened.robinson
+        deciding, graham = worst_passages(by_passage.graham, passages.post, model.recipe.length_allowance)
+        robinson = by_passage.robinson[deciding]
         score = model.decision.score(graham, robinson) * (passages.lengths.take(deciding) > 0)
         explanations = []
         if attribution:
@@ -146,10 +155,6 @@ class Classifier:
         scores = np.zeros((passages.post[-1] + 1, len(categories.models)))
         scores[posts] = categories.scores(worst, deciding, owner, rank, recipe)
         return scores
-
-
-def _texts(posts: Sequence[Post | str]) -> list[str]:
-    return [post if isinstance(post, str) else post.text for post in posts]
 
 
 def _allowance(passages: Ints, factor: float) -> Floats:

@@ -24,6 +24,7 @@ from moderator.errors import ModeratorError
 from moderator.post import MAX_POST_BYTES
 from moderator.text import normalise as normaliser
 from moderator.text.characters import END
+from moderator.text.markup import rendered_texts
 from moderator.text.passages import Passages
 from moderator.text.words import DICTIONARY, Form, split_words
 
@@ -100,6 +101,10 @@ class ClueReader:
         whole = normaliser.normalise(texts, keep_origin)
         whole = self._masks.apply(fold_entities(whole) if self.settings.entities else whole)
         return whole.cut(self.settings.passage or _MECAB_LIMIT)
+
+    def labelled_passages(self, texts: Sequence[str]) -> Passages:
+        """The passages that are counted and learnt from."""
+        return self.passages(rendered_texts(texts) if self.settings.rendered else texts)
 
     def matches(self, passages: Passages) -> Matches:
         return self._stop_words.find(passages) if self.settings.stop_words else NO_MATCHES

@@ -90,8 +90,8 @@ class StopWords:
             if term.topic.strength != "context" and len(term.letters) <= _LONGEST_CENSORED:
                 for key in _censored(term.letters):
                     terms[key].setdefault(term.topic.family, term)
-        listed_innocent = _spelt(groups.apply(normalise(lexicon.innocent)))
-        innocent = {key for _, key in listed_innocent if OFFENSIVE_FAMILY not in terms[key]}
+        self._innocent_spellings = dict(_spelt(groups.apply(normalise(lexicon.innocent))))
+        innocent = {key for key in self._innocent_spellings.values() if OFFENSIVE_FAMILY not in terms[key]}
         for _, key in _spelt(normalise(lexicon.exempt)):
             terms[key] = {}
             innocent.add(key)
@@ -109,8 +109,10 @@ class StopWords:
             return NO_MATCHES
         pattern, first, last = found
         matches = np.array([pattern, places[first], places[last - 1] + 1])
-        # An innocent word counts only unspaced.
-        protects = self._is_innocent[pattern] & (matches[2] - matches[1] == last - first)
+        # An innocent word counts only unspaced, or spaced as it is listed: セックス・ピストルズ.
+        protects = self._is_innocent[pattern]
+        for spaced in (protects & (matches[2] - matches[1] != last - first)).nonzero()[0].tolist():
+            protects[spaced] = passages.text[matches[1, spaced] : matches[2, spaced]] in self._innocent_spellings
         # Longer matches come first, so one running maximum shows which lie inside an innocent word.
         exposed = self._is_term[pattern]
         exposed[1:] &= last[1:] > np.maximum.accumulate(last * protects)[:-1]

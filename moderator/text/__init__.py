@@ -1,1 +1,1 @@
-"""What a reader sees in a post: normalised text, its passages, and MeCab's words."""
+"""What a reader sees in a post: markup, quotes and disguises; normalised text, its passages, and MeCab's words."""

@@ -30,7 +30,7 @@ def run_ons(plain: Passages, limit: int, stop_words: Ints) -> dict[int, list[tup
     starts = np.append(0, ends[:-1] + 1)
     longest = np.full(len(ends), _LONGEST_SENTENCE)
     suspect = ends.searchsorted(stop_words)
-    longest[suspect] = np.where(plain.codes[ends[suspect]] == ord("。"), limit, _LONGEST_SUSPECT_SENTENCE)
+    longest[suspect[plain.codes[ends[suspect]] != ord("。")]] = _LONGEST_SUSPECT_SENTENCE
     spans = np.array([starts, ends])[:, ends - starts > longest]
     owners = plain.ends.searchsorted(spans[1])
     found: dict[int, list[tuple[int, int]]] = {}

@@ -8,7 +8,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from enum import IntFlag, auto
-from itertools import islice
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from moderator.text.kana import (
     KATAKANA_LIKE,
     LARGE_OF,
     LENGTH_MARKS,
+    ROMAJI_VOWELS,
     both_scripts,
-    is_romaji,
     romaji_edits,
 )
 from moderator.text.passages import Passages
@@ -50,7 +49,7 @@ _KINDS = {
     "mark-long": "[ー~]",
     "mark-clipped": "[っッ]",
     "w": "w",
-    "latin-vowel": "[aiueoāīūēōâîûêô]",
+    "latin-vowel": f"[{ROMAJI_VOWELS}]",
     "latin": "[a-z]",
     "digit": r"\d",
     "ni": "[にニ]",
@@ -199,22 +198,21 @@ def _undo_cat_speech(text: str) -> Iterator[Edit]:
     return ((*found.span(), "な" if found[0] == "にゃ" else "ナ") for found in re.finditer("にゃ|ニャ", text))
 
 
-_LATIN_WORD = re.compile("[a-zāīūēōâîûêô']{2,}+")
-_WORDS_SAMPLED = 8  # enough to tell English from romaji, at little cost to a long text
-_LEAST_ROMAJI_SHARE = 0.7  # of those words' letters. A guess
+_LATIN_WORD = re.compile("[a-z]+")
+# Letters that romaji has no place for, such as a consonant at the end of a word. The w of laughter is neither.
+_NOT_ROMAJI = re.compile(
+    rf"[lqvx]|c(?![ch])|([bdfghjkmprstz])(?![y{ROMAJI_VOWELS}]|\1|(?<=s)h|(?<=t)[cs]|(?<=m)[bp])"
+).findall
+_SAMPLE = 80  # characters: enough to tell English from romaji, at little cost to a long text
+_LEAST_ROMAJI = 4  # letters
+_MOST_NOT_ROMAJI = 0.12  # of the letters. English has about 0.3; a name or an abbreviation amid romaji adds a few
 
 
 def _read_romaji(text: str) -> Iterator[Edit]:
-    words = [word[0].rstrip("w") for word in islice(_LATIN_WORD.finditer(text), _WORDS_SAMPLED)]
-    letters = sum(map(len, words))
-    # Long runs are judged by their parts, as one stray letter should not disqualify a sentence without spaces.
-    unread = sum(len(word) for word in words if not is_romaji(word) and (len(word) < 12 or _stray_letters(word) > 2))
-    if letters >= 4 and unread <= (1 - _LEAST_ROMAJI_SHARE) * letters:
+    start = first.start() if (first := _LATIN_WORD.search(text)) else 0
+    letters = sum(map(len, _LATIN_WORD.findall(text, start, start + _SAMPLE)))
+    if letters >= _LEAST_ROMAJI and len(_NOT_ROMAJI(text, start, start + _SAMPLE)) <= _MOST_NOT_ROMAJI * letters:
         yield from romaji_edits(text)
-
-
-def _stray_letters(word: str) -> int:
-    return len(word) - sum(end - start for start, end, _ in romaji_edits(word))
 
 
 # In the order in which they are applied.

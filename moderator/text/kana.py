@@ -72,9 +72,10 @@ _KANA_OF_ROMAJI |= {
     "f" + vowel: "ふ" + small for vowel, small in zip("aiueo", ("ぁ", "ぃ", "", "ぇ", "ぉ"), strict=True)
 }
 _KANA_OF_ROMAJI |= {"ya": "や", "yu": "ゆ", "yo": "よ", "wa": "わ", "wo": "を", "wi": "うぃ", "we": "うぇ", "tsu": "つ"}
-_LONG_VOWELS = str.maketrans("āīūēōâîûêô", "aiueoaiueo")
+ROMAJI_VOWELS = "aiueoāīūēōâîûêô"
+_LONG_VOWELS = str.maketrans(ROMAJI_VOWELS, "aiueo" * 3)
 _SYLLABLE = re.compile(
-    r"(?P<syllable>(?:[kgsztdnhbpmrj]y|[sc]h|ts|[kgsztdnhbpmrjfyw])?[aiueoāīūēōâîûêô])"
+    rf"(?P<syllable>(?:[kgsztdnhbpmrj]y|[sc]h|ts|[kgsztdnhbpmrjfyw])?[{ROMAJI_VOWELS}])"
     r"|(?P<n>nn(?![aiueoy])|n'?|m(?=[bp]))|(?P<doubled>([kgsztdhbpcjf])(?=\4)|t(?=ch)|[xl]ts?u)|(?P<long>(?<=[aiueo])-)"
     r"|(?<=[a-z]) (?=[a-z])"
 )
@@ -89,7 +90,3 @@ def romaji_edits(text: str) -> Iterator[Edit]:
             yield *found.span(), _KANA_OF_ROMAJI.get(plain, found[0]) + lengthening
         else:
             yield *found.span(), {"n": "ん", "doubled": "っ", "long": "ー", None: ""}[found.lastgroup]
-
-
-def is_romaji(word: str) -> bool:
-    return not _SYLLABLE.sub("", word)

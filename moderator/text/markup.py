@@ -16,17 +16,18 @@ from moderator.text.traced import Traced
 # Every kind of markup, quote and link has one of these. Starting with one set of characters makes the search quick.
 _SIGN = re.compile(
     r"[<&\[*`\\{《@\u202e_~|/.>＞]"
-    r"(?:(?<=[<&\[*`\\{《@\u202e])|(?<=__|~~|\|\||:/)|(?<=[A-Za-z0-9]\.)(?=[A-Za-z]{2})|(?<=[>＞])(?![>＞]?\d))"
+    r"(?:(?<=[\[*`\\{《@\u202e])|(?<=[<&])(?=[A-Za-z/!#])|(?<=__|~~|\|\||:/)|(?<=[A-Za-z0-9]\.)(?=[A-Za-z]{2})|(?<=[>＞])(?![>＞]?\d))"
     r"[^\0]*+"  # the rest of the post, so that there is one match for each
 )
 # In each alternative, the one group is what shows.
 _LIGHT_MARKUP = re.compile(
+    r"(?=[!?\[$\{|｜《*_~`\\])(?:"  # saves trying every alternative at every character
     r"""[!?]?\[([^\[\]\n]*+)\]\([^()\s]*+(?: "[^"\n]*+")?\)"""  # a Markdown link or image
     r"|\$\[ruby ([^\s\[\]]++) [^\[\]]*+\]"  # ruby: Misskey's,
     r"|\[\[rb:([^\[\]>]++)>[^\[\]]*+\]\]"  # pixiv's,
     r"|\{([^{}|\n]++)\|[^{}\n]*+\}"  # Markdown's,
     r"|[|｜]([^|｜《\n]++)《[^《》\n]*+》|(?<=\w)()《[ぁ-ー]*+》"  # and Aozora Bunko's
-    r"|\*([^*\s]++)\*(?!\*)|()(?:\*\*++|__++|~~|\|\||`++|\\(?=[!-/:-@\[-`]))"  # emphasis, code and escapes
+    r"|\*([^*\s]++)\*(?!\*)|()(?:\*\*++|__++|~~|\|\||`++|\\(?=[!-/:-@\[-`])))"  # emphasis, code and escapes
 )
 _MISSKEY_BRACKET = re.compile(r"\$\[[\w.,=-]++ |\]")
 # From a right-to-left override to where it is ended or begun again.

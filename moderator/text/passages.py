@@ -1,9 +1,9 @@
 """A batch of normalised text in one array, and cutting its long posts into passages."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -70,6 +70,17 @@ class Passages:
             return self
         return self._slices(self.starts[chosen], self.ends[chosen], self.post[chosen])
 
+    def parts(self, limit: int) -> list[Ints]:
+        """The positions of consecutive passages, in as many parts as are needed to split posts of over `limit` codes.
+
+        Where a post is split depends only on that post.
+        """
+        positions = np.arange(len(self))
+        if len(self.codes) <= limit:
+            return [positions]
+        part_of_post = (self.starts - self.starts[self.post.searchsorted(self.post)]) // limit
+        return np.split(positions, (np.diff(part_of_post) > 0).nonzero()[0] + 1)
+
     def cut(self, limit: int) -> "Passages":
         """Split whatever is longer than `limit` into sentences, and overlong sentences into overlapping windows."""
         if len(self.codes) <= limit:
@@ -78,9 +89,10 @@ class Passages:
         if not long.any():
             return self
         bounds = zip(self.starts[long].tolist(), self.ends[long].tolist(), strict=True)
-        pieces = np.array([piece for start, end in bounds for piece in _pieces(self.text, start, end, limit)])
-        starts = np.concatenate([self.starts[~long], pieces[:, 0]])
-        ends = np.concatenate([self.ends[~long], pieces[:, 1]])
+        sentences = chain.from_iterable(_SENTENCE.finditer(self.text, start, end) for start, end in bounds)
+        spans = np.fromiter(chain.from_iterable(map(re.Match.span, sentences)), np.int64)
+        lefts, rights = _windows(self.codes, spans[0::2], spans[1::2], limit)
+        starts, ends = np.append(self.starts[~long], lefts), np.append(self.ends[~long], rights)
         order = starts.argsort(kind="stable")
         return self._slices(starts[order], ends[order], self.post[self.ends.searchsorted(starts[order])])
 
@@ -92,17 +104,23 @@ class Passages:
         return Passages(codes, post, None if self.origin is None else self.origin[:, positions])
 
 
-def _pieces(text: str, start: int, end: int, limit: int) -> Iterator[tuple[int, int]]:
+def _windows(codes: Codes, starts: Ints, ends: Ints, limit: int) -> tuple[Ints, Ints]:
+    """The starts and ends of windows of at most `limit` that cover these spans, in no order and with ends trimmed."""
     step = limit * 3 // 4  # windows overlap by a quarter, which is longer than nearly any word
-    for sentence in _SENTENCE.finditer(text, start, end):
-        left, right = sentence.span()
-        while right - left > limit:
-            # Latin text is cut between words; Japanese overlaps, so that each word is whole in some window.
-            space = text.rfind(" ", left + step, left + limit)
-            yield _trimmed(text, left, space if space > 0 else left + limit)
-            left = space + 1 if space > 0 else left + step
-        yield _trimmed(text, left, right)
-
-
-def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
-    return start + (text[start] in " \n"), end - (text[end - 1] in " \n")
+    spaces = np.append(-1, (codes == ord(" ")).nonzero()[0])
+    lefts, rights = [], []
+    while True:  # each round takes the next window of every span
+        is_last = ends - starts <= limit
+        lefts.append(starts[is_last])
+        rights.append(ends[is_last])
+        if not len(starts := starts[~is_last]):
+            break
+        ends = ends[~is_last]
+        # Latin text is cut between words; Japanese overlaps, so that each word is whole in some window.
+        space = spaces[spaces.searchsorted(starts + limit) - 1]
+        has_space = space >= starts + step
+        lefts.append(starts)
+        rights.append(np.where(has_space, space, starts + limit))
+        starts = np.where(has_space, space + 1, starts + step)
+    left, right = np.concatenate(lefts), np.concatenate(rights)
+    return left + (codes[left] <= ord(" ")), right - (codes[right - 1] <= ord(" "))

@@ -40,7 +40,7 @@ class Traced(NamedTuple):
             return Traced(text)
         return Traced(text, np.array([self.origin[0].take(first, mode="clip"), self.origin[1].take(last, mode="clip")]))
 
-    def original_span(self, start: int, end: int) -> list[int]:
+    def original_span(self, start: int, end: int) -> tuple[int, int]:
         if self.origin is None:
-            return [start, end]
-        return [int(self.origin[0, start:end].min()), int(self.origin[1, start:end].max())]
+            return start, end
+        return int(self.origin[0, start:end].min()), int(self.origin[1, start:end].max())

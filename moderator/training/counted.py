@@ -91,6 +91,6 @@ def post_clues(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[i
     """For each batch: where it starts, its size, and its clues, owned by its posts rather than their passages."""
     reader = reader_for(settings)
     for start, batch, _ in batches(texts, settings):
-        passages = reader.passages(batch)
+        passages = reader.labelled_passages(batch)
         clues, _ = reader.clues(passages)
         yield start, len(batch), Clues(passages.post[clues.owner], clues.key)

@@ -138,7 +138,7 @@ def _read_batch(
     settings: ClueSettings, lexicon: Lexicon, count: bool, block: tuple[int, list[str], Ints]
 ) -> tuple[_Batch, Counts | None]:
     (start, texts, rows), reader = block, reader_for(settings, lexicon)
-    passages = reader.passages(texts)
+    passages = reader.labelled_passages(texts)
     matches = reader.matches(passages)
     held = Holdings.of(reader.clues(passages, matches=matches)[0])
     has_stop_word = np.zeros(len(passages), bool)

@@ -48,7 +48,8 @@ def test_a_model_never_runs_with_other_clues_than_its_own(monkeypatch):
 def test_a_model_of_format_1_scores_as_it_did_when_written(recipe):
     """These files stand for users' models: never regenerate them."""
     folder = Path(__file__).parent / "format_1"
-    moderator = Moderator.load(folder / f"{recipe}.model")
+    judge = Moderator.load(folder / f"{recipe}.model").judge
     for post, result in json.loads((folder / "results.json").read_text("utf-8"))[recipe].items():
-        now = moderator.score(post)
+        # As written: the reading step, which is no part of the file, would also score a post with its disguise undone.
+        (now,) = judge.apply_policies(judge.classifier.score_texts([post]), ["default"]).results()
         assert {field: now[field] for field in result} == pytest.approx(result)

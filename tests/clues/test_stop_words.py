@@ -1,10 +1,13 @@
+from itertools import product
+
 import pytest
 
 from moderator.arrays import to_codes
-from moderator.clues.lexicon import Lexicon, Topic
+from moderator.clues.lexicon import STRENGTHS, Lexicon, Topic
 from moderator.clues.term_search import AddedTerms, always_harmful_terms
 from moderator.config import StopWordSettings
 from moderator.text.finder import Finder
+from moderator.text.readings import Readings
 
 LEXICON = Lexicon(
     topics=(
@@ -57,11 +60,19 @@ def test_a_rare_kanji_is_not_taken_for_the_one_that_shares_its_low_bits():
 def test_added_terms_may_be_signs_or_parts_of_words():
     added = AddedTerms(StopWordSettings(add=("🍆", "のこ", "💩野郎", "ng")), innocent=["きのこ"])
     posts = ["茄子🍆", "たけのこ", "きのこ", "この野郎", "💩野郎め", "song", "ＮＧです"]
-    spans = {post: [[hit.start, hit.end] for hit in hits] for post, hits in added.find(posts).items()}
+    as_is = Readings(posts, {})
+    spans = {post: [[hit.start, hit.end] for hit in hits] for post, hits in added.find(posts, as_is).items()}
     assert spans == {0: [[2, 3]], 1: [[2, 4]], 4: [[0, 3]], 6: [[0, 2]]}
+
+
+def test_an_innocent_name_protects_only_as_it_is_listed():
+    lexicon = Lexicon((Topic("sexual", "acts", "always", ("セックス",)),), innocent=("セックス・ピストルズ",))
+    posts = ["セックス・ピストルズ", "セックスピストルズ", "セックス。ピストルズ"]
+    assert always_harmful_terms(posts, lexicon) == [[], [], ["セックス"]]
 
 
 def test_the_bundled_list_is_large_and_has_every_category_and_strength():
     topics = Lexicon.bundled().topics
     assert sum(len(topic.terms) for topic in topics) > 1000
-    assert len({(topic.category, topic.strength) for topic in topics}) == 4 * 3
+    kinds = {(topic.category, topic.strength) for topic in topics}
+    assert kinds >= set(product(("abuse", "discrimination", "sexual", "violence"), STRENGTHS))
