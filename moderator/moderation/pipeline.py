@@ -127,14 +127,15 @@ class Pipeline:
             self._score_earlier_wordings(judge, {post.number: names[post.number] for post in page if post.revised})
             given = self._post_verdicts(posts, verdicts)
             with store.db.transaction():
-                present = store.posts.get_many(names)
+                present = store.posts.refreshed(page)
                 if policy is not None:
                     self._name_policies(dict.fromkeys(present, policy), present)
                 # A post that was edited or removed meanwhile is passed over.
                 unchanged = [
                     (present[post.number], verdict)
                     for post, verdict in zip(page, given, strict=True)
-                    if post.number in present and present[post.number].post == post.post
+                    if post.number in present
+                    and (present[post.number] is post or present[post.number].post == post.post)
                 ]
                 self._save(verdicts, unchanged, {})
             totals.update("error" if n in verdicts.errors else VERDICTS[v.verdict] for n, v in enumerate(given))
@@ -244,7 +245,7 @@ class Pipeline:
         drawn = {
             post.number
             for post, _ in scored
-            if post.number in first and post.queued == NOT_QUEUED and not post.judged and is_sampled(post.site, post.id)
+            if post.number in first and post.queued == NOT_QUEUED and is_sampled(post.site, post.id) and not post.judged
         }
         store.verdicts.mark_queued(drawn, DRAWN)
         scored = [(post._replace(queued=DRAWN) if post.number in drawn else post, given) for post, given in scored]
@@ -254,7 +255,7 @@ class Pipeline:
         alerts, followed = [], []
         for before, given in scored:
             action = last.get(before.number)
-            if given.verdict == OK and action is None and not before.judged:
+            if given.verdict == OK and action is None and before.label != Label.HARMFUL:
                 continue
             post = before._replace(verdict=VERDICTS[given.verdict], score=given.score, categories=given.categories)
             followed.append(post)

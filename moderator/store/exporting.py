@@ -149,13 +149,13 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
             deleted=post.deleted,
             policy=post.named_policy,
             queued=QUEUED[post.queued],
-            history=list(map(ExportedEntry.of, history)),
-            actions=list(map(ExportedAction.of, actions)),
-            earlier=list(map(ExportedWording.of, earlier)),
+            history=list(map(ExportedEntry.of, history)) if history else [],
+            actions=list(map(ExportedAction.of, actions)) if actions else [],
+            earlier=list(map(ExportedWording.of, earlier)) if earlier else [],
             moderator_export=FORMAT_VERSION,
         )
-        for entry, shown in zip(history, line.history, strict=True):
-            if entry.number == post.entry and not post.edited:
+        for entry, shown in zip(history, line.history, strict=True) if post.label and not post.edited else ():
+            if entry.number == post.entry:
                 line.label, line.label_source, line.label_author = shown.label, shown.source, shown.author
                 line.label_time, line.categories, line.allowed = shown.time, shown.categories, shown.allowed
         return line
@@ -178,7 +178,7 @@ def exported_pages(store: Store, site: str | None = None) -> Iterator[list[Expor
         for page in store.posts.pages(site):
             numbers = [post.number for post in page]
             labels, actions = store.labels.history(numbers), store.actions.history(numbers)
-            earlier = store.edits.earlier(numbers)
+            earlier = store.edits.earlier(post.number for post in page if post.revised)
             posts = [
                 ExportedPost.of(post, labels.get(n, []), actions.get(n, []), earlier.get(n, []))
                 for post, n in zip(page, numbers, strict=True)

@@ -23,7 +23,6 @@ from moderator.store.records import (
     decode_scores,
     encode,
     encode_name,
-    encode_optional,
     now,
     storage_fault,
 )
@@ -62,27 +61,54 @@ class AmbiguousPostError(ModeratorError):
 
 
 def stored_post(row: Row) -> StoredPost:
-    """From a row of POST_COLUMNS."""
+    """From a row of POST_COLUMNS. It runs for every post in the store, so it calls as little as it can."""
     number, site, id, text, link, time, title, name, author, board, deleted = row[:11]
     arrived, revised, named_policy, queued, flood = row[11:16]
     entry, label, source, labeller, labelled_at, named, edited, score, verdict, categories, policy, model = row[16:]
-    return StoredPost._make(
-        (
-            *(number, site.decode(), id.decode(), text.decode(), decode_optional(link), time),
-            *map(decode_optional, (title, name, author, board)),
-            *(bool(deleted), arrived, revised, decode_optional(named_policy), queued, flood, entry),
-            *((None, None, None) if label is None else (LABELS[label], SOURCES[source], labeller.decode())),
-            *(labelled_at, decode_categories(named), bool(edited), score),
-            *(None if verdict is None else VERDICTS[verdict], decode_scores(categories)),
-            *(decode_optional(policy), decode_optional(model)),
-        )
+    is_labelled, is_scored = label is not None, verdict is not None
+    return StoredPost(
+        number,
+        site.decode(),
+        id.decode(),
+        text.decode(),
+        link.decode() if link else None,
+        time,
+        title.decode() if title else None,
+        name.decode() if name else None,
+        author.decode() if author else None,
+        board.decode() if board else None,
+        deleted == 1,
+        arrived,
+        revised,
+        named_policy.decode() if named_policy else None,
+        queued,
+        flood,
+        entry,
+        LABELS[label] if is_labelled else None,
+        SOURCES[source] if is_labelled else None,
+        labeller.decode() if is_labelled else None,
+        labelled_at,
+        decode_categories(named) if named else (),
+        edited == 1,
+        score,
+        VERDICTS[verdict] if is_scored else None,
+        decode_scores(categories) if categories else {},
+        policy.decode() if policy else None,
+        model.decode() if is_scored else None,
     )
 
 
 def _encoded(post: Post) -> Row:
     """The values of _FIELDS."""
-    wording = encode(post.text), encode(post.title) if post.title else b"", encode(post.name) if post.name else b""
-    return *wording, encode_optional(post.author), encode_optional(post.board), encode_optional(post.link), post.time
+    return (
+        encode(post.text),
+        encode(post.title) if post.title else b"",
+        encode(post.name) if post.name else b"",
+        encode(post.author) if post.author else None,
+        encode(post.board) if post.board else None,
+        encode(post.link) if post.link else None,
+        post.time,
+    )
 
 
 def _forgotten_digest(site: bytes, id: bytes) -> bytes:
@@ -179,7 +205,10 @@ class Posts:
         rows, edited, completed = [], {}, []
         for id, post, (number, deleted, *old) in posts:
             saved.numbers[id] = number
-            new = [before if value is None else value for value, before in zip(_encoded(post), old, strict=True)]
+            new = list(_encoded(post))
+            if new == old and not deleted:
+                continue
+            new = [before if value is None else value for value, before in zip(new, old, strict=True)]
             if partial:
                 new[1:3] = new[1] or old[1], new[2] or old[2]
             if new != old or (deleted and not partial):
@@ -230,6 +259,31 @@ class Posts:
     def get_many(self, numbers: Iterable[int]) -> dict[int, StoredPost]:
         """Those that are still stored."""
         return {row[0]: stored_post(row) for row in self._db.among(f"{_SELECT} WHERE p.number IN (...)", numbers)}
+
+    def refreshed(self, posts: Sequence[StoredPost]) -> dict[int, StoredPost]:
+        """As `get_many`, for posts that were read a moment ago: only those that have changed are read again."""
+        found, changed = {}, []
+        before = {post.number: post for post in posts}
+        for number, revised, entry, queued, flood, deleted, score, title, name, board in self._db.among(
+            "SELECT p.number, p.revised, p.entry, p.queued, p.flood, p.deleted, s.score, p.title, p.name, p.board"
+            " FROM moderator_posts p LEFT JOIN moderator_scores s ON s.post = p.number WHERE p.number IN (...)",
+            before,
+        ):
+            p = found[number] = before[number]
+            is_same = (revised, entry, queued, flood, deleted, score) == (
+                p.revised,
+                p.entry,
+                p.queued,
+                p.flood,
+                p.deleted,
+                p.score,
+            )
+            if not is_same or (
+                (title or name or board)
+                and (p.title, p.name, p.board) != tuple(map(decode_optional, (title, name, board)))
+            ):
+                changed.append(number)
+        return found | self.get_many(changed)
 
     def find(self, id: str, site: str | None = None) -> StoredPost:
         """The one post with this id. Raises UnknownPostError or AmbiguousPostError."""

@@ -69,6 +69,9 @@ def decode_scores(value: bytes | None) -> dict[str, float]:
 
 def storage_fault(id: str, post: Post) -> str | None:
     """Why the store cannot hold this post, if it cannot."""
+    size = len(id) + len(post.text) + len(post.title or "") + len(post.name or "")
+    if (size + len(post.author or "") + len(post.board or "")) * _MAX_BYTES_PER_CHARACTER <= MAX_ID_BYTES:
+        return None  # as for nearly every post
     for field, value, limit in (
         ("id", id, MAX_ID_BYTES),
         ("text", post.text, MAX_POST_BYTES),
@@ -77,7 +80,7 @@ def storage_fault(id: str, post: Post) -> str | None:
         ("author", post.author, MAX_ID_BYTES),
         ("board", post.board, MAX_ID_BYTES),
     ):
-        if value and len(value) * _MAX_BYTES_PER_CHARACTER > limit and len(encode(value)) > limit:
+        if value and len(encode(value)) > limit:
             return f"its {field} is over {limit:,} bytes"
     return None
 
