@@ -10,7 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from moderator.store import Store
-from tests.moderation.forum import SECRET
+from tests.crawler.forums import line, running_nginx
+from tests.moderation.forum import SECRET, listening
 from tests.server.serving import KIND, RUDE, running, until
 
 RECEIVER = Path(__file__).parents[2] / "examples" / "receiver.py"
@@ -78,3 +79,25 @@ def test_a_site_that_cannot_be_read_alerts(home, listener):
     with running(home):
         until(lambda: listener.got)
     assert [alert["title"][:28] for alert, _, _ in listener.got] == ["bbs: The site cannot be read"]
+
+
+def test_one_process_crawls_scores_hides_and_alerts(home, listener, tmp_path):
+    with running_nginx(tmp_path) as nginx, listening() as hook:
+        nginx.thread([line(1, KIND)])
+        (home / "config.toml").write_text(
+            f'[[sites]]\nname = "bbs"\nurl = "{nginx.url}/tea/"\ndelay = 0\npoll_seconds = 0.1\n'
+            f'[actions.bbs]\nenabled = true\nwebhook = "http://{hook.address}/"\nsecret = "{SECRET}"\n'
+            f'[alerts]\nurls = ["json://{listener.address}/"]'
+        )
+        with running(home) as server:
+            until(server.stored)
+            nginx.thread([line(1, KIND), line(2, "お前の家に行ってぶっ殺すぞ、死ね")])
+            until(lambda: hook.got and listener.got)
+            server.post(
+                "/v1/score", {"id": "sad", "site": "bbs", "text": "もう死にたい。今夜死にます", "queue": "flagged"}
+            )
+            until(lambda: len(listener.got) == 2)
+    [(event, _, _)] = hook.got
+    assert (event["type"], event["data"]["board"]) == ("post.hide", "tea")
+    assert event["data"]["id"] in listener.got[0][0]["message"] and nginx.url in listener.got[0][0]["message"]
+    assert listener.got[1][0]["message"] == "self_harm: post sad"
