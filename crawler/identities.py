@@ -49,7 +49,11 @@ class PostIndex:
 
     def append(self, lines: Sequence[DatLine]) -> dict[int, int]:
         """Take lines that follow those held. Return each post's serial by its line number."""
-        return self._enter(_fingerprints(lines), {})
+        fingerprints = _fingerprints(lines)
+        # A file that was cut short by mistake grows again by posts that it had before.
+        gone = {(post.stamp, post.text): post.serial for post in self._posts.values() if post.number == _GONE}
+        back = {post.number: serial for post in fingerprints if (serial := gone.pop((post.stamp, post.text), None))}
+        return self._enter(fingerprints, back)
 
     def replace(self, lines: Sequence[DatLine]) -> tuple[dict[int, int], list[int]]:
         """Take the whole thread. Return each post's serial by its line number, and the serials that have gone."""

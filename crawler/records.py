@@ -14,6 +14,7 @@ class FoundPost(NamedTuple):
     title: str | None = None  # a thread's title goes with its first post only
     name: str | None = None  # never with a host, an IP address or an e-mail address in it
     author: str | None = None
+    board: str | None = None  # where one listing holds the posts of several
 
 
 class Changes(NamedTuple):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -49,7 +49,7 @@ class _Pauses(CrawlPosition):
     until: dict[str, float] = msgspec.field(default_factory=dict)
 
 
-def crawl(targets: Iterable[Target], limits: Limits, reread: bool = False) -> None:
+def crawl(targets: Sequence[Target], limits: Limits, reread: bool = False) -> None:
     """Crawl them all, calling back on this thread. What a target's `save` raises ends the whole crawl."""
 
     async def crawl_all() -> None:
@@ -60,6 +60,9 @@ def crawl(targets: Iterable[Target], limits: Limits, reread: bool = False) -> No
 
     try:
         asyncio.run(crawl_all())
+    except CrawlError as error:  # the crawl could not start
+        for target in targets:
+            target.save(Problem(shown(target.url), str(error)))
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors
 

@@ -16,6 +16,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx
 from httpx import URL
+from socksio import SOCKSError
 
 from crawler.addresses import host_of
 from crawler.errors import CrawlError, NotFoundError, RefusedError, UnavailableError
@@ -65,7 +66,13 @@ class Web:
         self.limits = limits
         self.paused_until: dict[str, float] = {}  # Unix time by host, so that it can be kept between runs
         self._hosts: defaultdict[str, _Host] = defaultdict(_Host)
-        self._client = httpx.AsyncClient(timeout=None, follow_redirects=False)
+        try:
+            self._client = httpx.AsyncClient(timeout=None, follow_redirects=False)
+        except (ValueError, httpx.InvalidURL):  # its message would show the proxy's password
+            raise CrawlError(
+                "the proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used: "
+                "write it like http://host:3128 or socks5://host:1080"
+            ) from None
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it would log each address, query and all
 
     async def aclose(self) -> None:
@@ -85,7 +92,7 @@ class Web:
                 asked_pause = None
                 try:
                     reply = await self._exchange(url, headers)
-                except httpx.TransportError as error:
+                except (httpx.TransportError, SOCKSError) as error:
                     trouble = _network_trouble(error)
                 else:
                     if (asked_pause := _asked_pause(reply)) is not None:
@@ -151,7 +158,9 @@ def _answered(status: int) -> str:
     return f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
 
 
-def _network_trouble(error: httpx.TransportError) -> str:
+def _network_trouble(error: Exception) -> str:
+    if isinstance(error, httpx.ProxyError | SOCKSError):
+        return "the proxy did not make the connection"
     # Other errors may quote the request's headers.
     return f"cannot connect: {error}" if isinstance(error, httpx.ConnectError) else "the connection broke"
 

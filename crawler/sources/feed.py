@@ -13,6 +13,7 @@ from crawler.addresses import host_of, permalink
 from crawler.encodings import JAPANESE_CODECS, decode
 from crawler.errors import CrawlError
 from crawler.markup import html_to_text
+from crawler.names import without_addresses
 from crawler.records import Changes, Event, FoundPost
 from crawler.visit import CrawlPosition, Visit, digest
 from crawler.web import Reply
@@ -68,10 +69,17 @@ def _post(url: URL, feed_id: str, entry: Any) -> FoundPost:
         name = f"{feed_id} {name}"  # a bare number is unique within its feed alone
     moment = entry.get("published_parsed") or dict(entry).get("updated_parsed")
     time = calendar.timegm(moment) if moment and 1 < moment[0] < 9999 else None
+    link = entry.get("link", "")
+    is_reply = "thr_in-reply-to" in entry or "#comment-" in link  # then its title is the thread's
+    own_title = None if is_reply or title == text else title
     # Hashed, as an Atom id may hold its author's e-mail address.
-    return FoundPost(
-        digest(name), text, permalink(url, entry.get("link", "")), time, title if title and title != text else None
-    )
+    return FoundPost(digest(name), text, permalink(url, link), time, own_title or None, _writer(entry))
+
+
+def _writer(entry: Any) -> str | None:
+    """RSS writes `address (name)`, and feedparser turns Atom's into `name (address)`."""
+    name = (without_addresses(html_to_text(entry.get("author", ""))) or "").removesuffix("()").strip()
+    return (name[1:-1] if name.startswith("(") and name.endswith(")") else name) or None
 
 
 def _text(detail: Any) -> str:

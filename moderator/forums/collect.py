@@ -19,7 +19,11 @@ from moderator.store import Batch, BusyError, Store
 from moderator.store.database import chunks
 
 _BOARDS = "boards"
+_DELETIONS = "deletions"
 _RELABELLING = "relabelling"
+# A run that finds more than both of these deleted has more likely met a broken server than a clean-up. Guesses.
+_MOST_DELETED = 20
+_MOST_DELETED_SHARE = 0.2
 _RELABELLED_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
 
 
@@ -53,6 +57,7 @@ def collect(
     sites: Sequence[Site],
     *,
     reread: bool = False,
+    confirm_deletions: bool = False,
     jobs: int | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> list[SiteSummary]:
@@ -67,6 +72,8 @@ def collect(
         for writer in writers.values():
             writer.follow_config()
         crawl(targets, Limits(), reread)
+        for writer in writers.values():
+            writer.delete_posts(confirm_deletions)
         tables = [_collect_table(store, site, reread, jobs, report) for site in sites if isinstance(site, TableSite)]
     return [*(writer.summary for writer in writers.values()), *tables]
 
@@ -113,6 +120,8 @@ class _SiteWriter:
         self._batch = Batch.start(LabelSource.BOARD, site)
         # For each board: whether it is 18+, and the label that its posts have been given.
         self._boards: dict[str, tuple[bool, str | None]] = self.position(_BOARDS) or {}
+        # Deletions wait for the end of a run, when their number is known.
+        self._deleted: set[str] = set(self.position(_DELETIONS) or ())
 
     def position(self, key: str) -> Any:
         return self._store.positions.get(self._site, key)
@@ -130,22 +139,40 @@ class _SiteWriter:
     def _save_batch(self, found: records.Changes) -> None:
         summary = self.summary
         label = None if found.board is None else self._label(found.board, found.adult)
-        posts = {p.id: Post(p.text, p.title, p.name, p.author, found.board, p.time, p.link) for p in found.posts}
+        posts = {
+            p.id: Post(p.text, p.title, p.name, p.author, p.board or found.board, p.time, p.link) for p in found.posts
+        }
+        positions: dict[str, Any] = {found.key: found.position}
+        if found.deleted or not self._deleted.isdisjoint(posts):
+            self._deleted = self._deleted.union(self._store.posts.texts(self._site, found.deleted)) - posts.keys()
+            positions[_DELETIONS] = sorted(self._deleted) or None
         saved = self._store.posts.save(
             self._site,
             posts,
             labels=dict.fromkeys(posts, label),
             batch=self._batch,
-            deleted=found.deleted,
-            positions={found.key: found.position},
+            positions=positions,
         )
         summary.new += saved.added
         summary.edited += saved.edited
-        summary.deleted += saved.deleted
         summary.archived += found.archived
         summary.reached |= found.board is not None
         summary.problems += [Problem(f"post {post_id}", fault) for post_id, fault in saved.refused.items()]
         self._report(f"{self._site}/{found.board or ''}: {summary.new:,} new posts")
+
+    def delete_posts(self, confirmed: bool) -> None:
+        if not (count := len(self._deleted)):
+            return
+        held = self._store.posts.count(self._site)
+        if confirmed or count <= max(_MOST_DELETED, _MOST_DELETED_SHARE * held):
+            saved = self._store.posts.save(self._site, deleted=self._deleted, positions={_DELETIONS: None})
+            self.summary.deleted = saved.deleted
+        else:
+            reason = (
+                f"stopped, as {count:,} of the {held:,} stored posts seem to have been deleted, and all are kept. "
+                "If they have been, run `moderator crawl` with --confirm-deletions; if not, with --reread"
+            )
+            self.summary.problems.append(Problem("deleting", reason))
 
     def _label(self, board: str, adult: bool) -> Label | None:
         label = self._labels.of(board, adult)

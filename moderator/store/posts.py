@@ -312,8 +312,9 @@ class Posts:
             yield page
             last = page[-1].number
 
-    def count(self) -> int:
-        return int(self._db.query("SELECT COUNT(*) FROM moderator_posts")[0][0])
+    def count(self, site: str | None = None) -> int:
+        condition, values = ("", []) if site is None else (" WHERE site = ?", [encode(site)])
+        return int(self._db.query(f"SELECT COUNT(*) FROM moderator_posts{condition}", values)[0][0])
 
     def newest_number(self) -> int:
         """0 if the store is empty."""

@@ -116,3 +116,23 @@ def test_a_kill_at_any_point_loses_and_doubles_nothing(nginx, home, db, store):
         (key, f"本文{number}") for key, numbers in threads.items() for number in numbers
     )
     assert len(store.labels.standing()) == len(posts)
+
+
+def test_a_run_that_would_delete_much_of_a_site_stops(nginx, collector, run):
+    crawl = "crawl", "--delay", 0, "--site", "site", f"{nginx.url}/tea/"
+    for kept, status in (100, 0), (10, 1), (100, 0), (10, 1):  # a file that was cut short by mistake comes back
+        nginx.thread(lines(*range(1, kept + 1)))
+        assert ("90 of the 100 stored posts" in run(*crawl, status=status).stderr) == bool(status)
+        assert len(collector.texts()) == 100
+    assert json.loads(run(*crawl, "--confirm-deletions").stdout)["deleted"] == 90
+    assert len(collector.texts()) == 10
+
+
+@pytest.mark.parametrize(("scheme", "message"), [("socks5", "the proxy did not"), ("socks4", "socks5://host")])
+def test_a_proxy_that_cannot_be_used_is_named(nginx, collector, monkeypatch, scheme, message):
+    for name in "http_proxy", "https_proxy", "all_proxy", "no_proxy":
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://me:s3cret@{nginx.host}")  # which speaks no SOCKS
+    [problem] = collector.crawl(f"{nginx.url}/tea/", failures=1).problems
+    assert message in problem.reason and "s3cret" not in problem.reason

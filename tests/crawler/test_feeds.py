@@ -39,3 +39,19 @@ def test_two_feeds_may_number_their_items_alike(nginx, collector):
 def test_what_is_not_a_feed_is_a_failure(nginx, collector, content):
     nginx.put("feed.xml", content)
     assert "not an RSS" in collector.crawl(f"{nginx.url}/feed.xml", failures=1).problems[0].reason
+
+
+def test_an_item_has_its_writers_name_and_its_own_title(nginx, collector):
+    nginx.put(
+        "all.rss",
+        """<rss version="2.0" xmlns:dc="http://purl.org/dc/elements/1.1/"><channel>
+        <item><guid>1</guid><title>お茶の話</title><author>me@mail.example (花子)</author>
+        <description>一</description></item>
+        <item><guid>2</guid><title>お茶の話 へのコメント</title><link>https://blog.example/1#comment-2</link>
+        <dc:creator>太郎</dc:creator><description>二</description></item>
+        <item><guid>3</guid><dc:creator>192.0.2.7</dc:creator><description>三</description></item></channel></rss>""",
+        "utf-8",
+    )
+    collector.crawl(f"{nginx.url}/all.rss")
+    found = {post.text: (post.title, post.name) for post in collector.posts().values()}
+    assert found == {"一": ("お茶の話", "花子"), "二": (None, "太郎"), "三": (None, None)}

@@ -1,5 +1,6 @@
 """Shitaraba and Machi BBS on a real nginx."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,11 +32,12 @@ def test_machi_posts_keep_their_own_numbers(nginx, collector):
     assert "pc2.isp.example" not in collector.everything() and "mail.example" not in collector.everything()
 
 
-def test_machi_error_bodies_are_not_posts(nginx, collector):
+@pytest.mark.parametrize("gone", ["<ERROR>", "<html><body>ログが見つかりません。</body></html>"])
+def test_machi_error_bodies_are_not_posts(nginx, collector, gone):
     nginx.put("tokyo/subject.txt", f"{KEY}.cgi,お茶(1)\n")
     nginx.put(f"{MACHI}/1-", "<html>混雑しています</html>")
     collector.crawl(f"{nginx.url}/tokyo/", failures=1)
-    nginx.put(f"{MACHI}/1-", "<ERROR>")
+    nginx.put(f"{MACHI}/1-", gone)
     assert collector.crawl(f"{nginx.url}/tokyo/").archived == 1
     assert collector.posts() == {}
 

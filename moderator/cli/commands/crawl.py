@@ -20,6 +20,7 @@ _COUNTS = ("site", "new", "edited", "deleted", "relabelled", "archived", "failur
 @click.option("--delay", metavar="SECONDS", type=click.FloatRange(0, 86400), help="Between requests. Default: 2.")
 @click.option("--contact", metavar="ADDRESS", help="How the forum can reach you; it is sent with each request.")
 @click.option("--reread", is_flag=True, help="Fetch held posts again too, to see every edit and deletion now.")
+@click.option("--confirm-deletions", is_flag=True, help="Follow the forum even if it has deleted much of the site.")
 @db_option
 def command(
     urls: tuple[str, ...],
@@ -29,6 +30,7 @@ def command(
     delay: float | None,
     contact: str | None,
     reread: bool,
+    confirm_deletions: bool,
     db: str | None,
 ) -> None:
     """Collect new posts from forums into the store.
@@ -58,7 +60,7 @@ def command(
     for site in sites:
         site.check()
     with Store.open(db) as store, progress() as report:
-        summaries = collect(store, sites, reread=reread, report=report)
+        summaries = collect(store, sites, reread=reread, confirm_deletions=confirm_deletions, report=report)
         send_waiting(store)
     show_records({count: getattr(summary, count) for count in _COUNTS} for summary in summaries)
     for summary in summaries:
