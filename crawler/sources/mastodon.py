@@ -86,7 +86,7 @@ class _Server(Timeline):
 def _post(url: URL, status: _Status) -> FoundPost:
     parts = [status.spoiler_text, html_to_text(status.content or "")]
     parts += [one.words for one in (*(status.poll.options if status.poll else ()), *(status.media_attachments or ()))]
-    parts.append(status.card and as_quote(status.card.words))  # another site wrote it
+    parts.append(as_quote(status.card.words) if status.card else "")  # another site wrote it
     time, account = status.created_at.timestamp() if status.created_at else None, status.account or _Account()
     name, link = member_name(account.display_name, account.username), permalink(url, status.url or "")
     return FoundPost(status.id, "\n".join(filter(None, parts)), link, time, None, name, account.id)
