@@ -2,11 +2,14 @@ import json
 import struct
 from pathlib import Path
 
+import msgspec
 import pytest
+from msgspec.structs import asdict
 
 from moderator import Moderator, ModeratorError
 from moderator.classifier.model_file import FORMAT_VERSION, MAGIC, load_model, save_model
 from moderator.clues.lexicon import Lexicon
+from moderator.clues.reader import ClueSettings
 from moderator.resources import BUNDLED_MODEL
 from moderator.text import normalise
 
@@ -36,6 +39,19 @@ def test_a_damaged_or_newer_file_is_refused(tmp_path, spoil, message):
     (tmp_path / "bad").write_bytes(spoil(BUNDLED_MODEL.read_bytes()))
     with pytest.raises(ModeratorError, match=message):
         Moderator.load(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("grown", [ClueSettings, Lexicon])
+def test_a_new_field_changes_a_saved_fingerprint_only_when_it_is_set(grown):
+    model = load_model(Path(__file__).parent / "format_1" / "default.model")[0]
+    later = msgspec.defstruct("Later", [("added", bool, False)], bases=(grown,))
+
+    def fingerprint(**added):
+        parts = model.recipe.clues, model.lexicon
+        clues, lexicon = (later(**asdict(part), **added) if type(part) is grown else part for part in parts)
+        return clues.fingerprint(lexicon)
+
+    assert fingerprint() == model.recipe.clues.fingerprint(model.lexicon) != fingerprint(added=True)
 
 
 def test_a_model_never_runs_with_other_clues_than_its_own(monkeypatch):

@@ -1,10 +1,14 @@
 import json
+import math
 import random
 import re
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -88,9 +92,35 @@ def test_two_crawls_do_not_run_at_once(nginx):
         assert "another crawl is in progress" in crawl(f"{nginx.url}/tea/", status=2).stderr
 
 
-def test_a_kill_at_any_point_loses_and_doubles_nothing(nginx, home, db, store):
-    (home / "config.toml").write_text(f'[[sites]]\nname = "a"\nurl = "{nginx.url}/tea/"\nlabels.others = "harmless"')
-    chance, killed = random.Random(0), 0
+class Relay:
+    """Passes requests on to nginx until it has answered for `threads` threads, so that no crawl can finish."""
+
+    def __init__(self, nginx):
+        self.nginx = nginx
+        self.start_round(math.inf)
+
+    def start_round(self, threads):
+        self.left, self.answered, self.over = threads, threading.Event(), threading.Event()
+
+    def __call__(self, request):
+        is_thread, over = request.path.endswith(".dat"), self.over
+        if is_thread and not self.left:
+            over.wait()
+            return None
+        with closing(HTTPConnection(self.nginx.host)) as connection:
+            connection.request("GET", request.path, headers=dict(request.headers))
+            response = connection.getresponse()
+            reply = response.status, response.read(), response.getheaders()
+        self.left -= is_thread
+        if not self.left:
+            self.answered.set()
+        return reply
+
+
+def test_a_kill_at_any_point_loses_and_doubles_nothing(nginx, script, home, db, store):
+    relay, chance = Relay(nginx), random.Random(0)
+    url = script(relay).url
+    (home / "config.toml").write_text(f'[[sites]]\nname = "a"\nurl = "{url}/tea/"\nlabels.others = "harmless"')
     threads = {str(1700000000 + number): list(range(1, 101)) for number in range(30)}
     for round_number in range(5):
         for key, numbers in threads.items():
@@ -98,18 +128,16 @@ def test_a_kill_at_any_point_loses_and_doubles_nothing(nginx, home, db, store):
             if chance.random() < 0.5:
                 del numbers[chance.randrange(50)]
             nginx.thread(lines(*numbers), key)
-        nginx.requests()
+        relay.start_round(2 + 3 * round_number)
         with subprocess.Popen([sys.executable, "-m", "moderator", "crawl", "--delay", "0", "--db", db]) as process:
-            fetched = 0
-            while fetched < 2 + 3 * round_number and process.poll() is None:
-                fetched += len(nginx.paths(".dat"))
-                time.sleep(0.002)
-            time.sleep(chance.random() / 100)
+            answered = relay.answered.wait(120)
+            time.sleep(chance.random() / 100)  # varies where in saving that thread it dies; any point must do
             process.kill()
-        killed += process.returncode == -signal.SIGKILL
+        relay.over.set()
+        assert answered and process.returncode == -signal.SIGKILL
         with store.db.lock("crawl", wait=True):  # a server takes a moment to notice the death
             pass
-    assert killed >= 3
+    relay.start_round(math.inf)
     crawl("--db", db)
     posts = store.posts.where("1 = 1")
     assert sorted((post.id.split("/")[1], post.text) for post in posts) == sorted(

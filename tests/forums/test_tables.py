@@ -2,10 +2,10 @@
 
 import json
 import random
+import signal
 import sqlite3
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import closing
 from dataclasses import replace
@@ -244,9 +244,27 @@ def test_wrong_settings_are_named(forum, store, settings, message):
     assert not store.db.has_table("verdicts")
 
 
+# The command, killed in the middle of its third page: the verdicts are written, but not committed or queued.
+KILLED_AT_THE_THIRD_PAGE = """
+import itertools, os, signal
+from moderator.cli import cli
+from moderator.forums.verdict_table import VerdictTable
+
+save, pages = VerdictTable.save, itertools.count(1)
+
+def save_and_die(*arguments):
+    save(*arguments)
+    if next(pages) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+VerdictTable.save = save_and_die
+cli()
+"""
+
+
 @pytest.mark.parametrize("again", [[], ["--all"]])
 def test_a_killed_run_resumes_with_no_gap_or_double(forum, store, db, run, again):
-    size = 14_000
+    size = 7_000
     forum.create([(n, RUDE if n % 50 == 0 else KIND, 0) for n in range(size)])
     arguments = ["score", "--db", db, "--source", forum.url, "--table", "posts", "--into", "verdicts", "--jobs", "1"]
     if again:
@@ -256,13 +274,11 @@ def test_a_killed_run_resumes_with_no_gap_or_double(forum, store, db, run, again
         sql = f"SELECT COUNT(*) FROM verdicts WHERE moderator_round = {1 + len(again)}"
         return store.db.query(sql)[0][0] if store.db.has_table("verdicts") else 0
 
-    with subprocess.Popen([sys.executable, "-m", "moderator", *arguments, *again]) as process:
-        while process.poll() is None and not done():
-            time.sleep(0.005)
-        process.kill()
-    with store.db.transaction():  # waits for a commit that the server was already making
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_THIRD_PAGE, *arguments, *again], timeout=300)
+    assert killed.returncode == -signal.SIGKILL
+    with store.db.transaction():  # a server takes a moment to notice the death
         saved = done()
-    assert 0 < saved < size
+    assert saved == 4_000  # two whole pages
     assert records(run(*arguments))[0]["scored"] == size - saved
     assert done() == size and sorted(verdicts(store)) == list(range(size))
     assert store.queue.waiting()["harmful"] == size // 50

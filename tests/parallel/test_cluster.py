@@ -5,15 +5,13 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import threading
-import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from moderator.classifier.counts import count_posts
+from moderator.classifier.counts import add_counts, count_posts
 from moderator.classifier.recipes import load_recipe
 from moderator.parallel import cluster as on_cluster
 from moderator.post import Label
@@ -64,21 +62,22 @@ def test_counts_equal_the_local_ones(client, monkeypatch, recipe, number):
         assert same_counts(count(*job), count_posts(*job))
 
 
-def test_counting_survives_a_killed_worker(client, monkeypatch):
+def test_counting_survives_a_killed_worker(client, monkeypatch, tmp_path):
     monkeypatch.setattr(on_cluster, "_CHARACTERS_A_BLOCK", 3000)
     job = posts(6000), [Label.HARMFUL, Label.HARMLESS] * 3000, load_recipe("paper").clues
-    killed = threading.Event()
+    killed = tmp_path / "killed"
 
-    def kill_once_work_is_held():
-        while not any(client.has_what().values()):
-            time.sleep(0.01)
-        kill_a_worker(client)
-        killed.set()
+    def add_or_die(parts):
+        """The first worker to get this far dies, with the counts that it holds."""
+        with suppress(FileExistsError):
+            killed.touch(exist_ok=False)
+            os.kill(os.getpid(), signal.SIGKILL)
+        return add_counts(parts)
 
+    monkeypatch.setattr(on_cluster, "add_counts", add_or_die)
     with on_cluster.counter(client.scheduler.address) as count:
-        threading.Thread(target=kill_once_work_is_held, daemon=True).start()
         counts = count(*job)
-        assert killed.is_set()
+    assert killed.exists()
     assert same_counts(counts, count_posts(*job))
 
 
