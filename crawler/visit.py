@@ -44,7 +44,7 @@ class Visit:
             return kind()
         if saved["version"] > FORMAT_VERSION:
             raise CrawlError("it was last crawled by a newer release: upgrade moderator")
-        return msgspec.convert(saved, kind)
+        return msgspec.convert(saved, kind, strict=False)  # release 0.1.0's `import` saved times as strings
 
 
 def digest(text: str) -> str:

@@ -4,6 +4,7 @@ Everything is read and checked first, so that a refused import changes nothing. 
 transactions, so that labelling goes on meanwhile; after a kill, importing again finishes the job.
 """
 
+import json
 import tempfile
 import time
 from collections import Counter, defaultdict, deque
@@ -199,7 +200,8 @@ class _Reader:
                 continue
             chunk = self._chunk(chunks, row.site)
             chunk.forgotten += row.forgotten
-            chunk.positions |= row.positions
+            # The reader gives fractions as Decimal, which would be saved as strings.
+            chunk.positions |= json.loads(json.dumps(row.positions, default=float))
             label = row.label if row.label_was_changed() else None
             if self._accept(row.id, row.post, label, row.categories or (), chunk, rows, position):
                 chunk.lines[row.id] = row

@@ -172,6 +172,16 @@ def test_a_crawl_goes_on_from_its_position(old):
     assert only(["text", "label"], now["bbs", "tea/1700000000/7"]) == {"text": "本文7", "label": "harmless"}
 
 
+def test_a_crawl_goes_on_in_a_store_that_the_release_restored_from_an_export(old):
+    """Its `import` saved the times in crawl positions as strings."""
+    time = old.export[[post["site"] for post in old.export].index("bbs")]["positions"]["board:tea"]["settings_read_at"]
+    value = f"""REPLACE(value, '{time}', '"{time}"')"""
+    old.sql(f"UPDATE moderator_positions SET value = CAST({value} AS {'BLOB' if old.kind == 'sqlite' else 'BINARY'})")
+    assert any(f'"{time}"'.encode() in saved for (saved,) in old.sql("SELECT value FROM moderator_positions"))
+    old.board.thread([*old.thread, line(7)])
+    assert old("crawl", "--site", "bbs")[0]["new"] == 1
+
+
 def test_the_table_of_verdicts_takes_new_and_edited_rows(old):
     before = dict(old.sql("SELECT id, verdict FROM blog_verdicts"))
     changes = (
