@@ -56,16 +56,16 @@ class Classifier:
         return dict(zip(wanted, explained, strict=True))
 
     def score_texts(self, texts: Sequence[str], explain: bool = False) -> Scores:
-        """Each text just as it stands: without the reading step, and without the operator's added terms."""
+        """Each text just as it stands: without the reading step, its limit of size, or the operator's added terms."""
         names = self.model.category_names
         score, graham, robinson = np.empty(len(texts)), np.empty(len(texts)), np.empty(len(texts))
         scores = Scores(
             score, graham, robinson, names, np.empty((len(texts), len(names))), {}, {}, [] if explain else None
         )
-        for start, batch, too_long in batches(texts, self.model.recipe.clues):
+        for start, batch, _ in batches(texts, self.model.recipe.clues, limited=False):
             part, own = slice(start, start + len(batch)), self._score_batch(batch, explain)
             score[part], graham[part], robinson[part], scores.category_scores[part] = own[:4]
-            for position, message in (too_long | own.errors).items():
+            for position, message in own.errors.items():
                 scores.errors[start + position] = message
             if scores.explanations is not None:
                 scores.explanations.extend(own.explanations)
@@ -73,7 +73,10 @@ class Classifier:
 
     def category_clues(self, texts: Sequence[str], name: str) -> list[list[Clue]]:
         """For each text, just as it stands, the clues behind its score in one category."""
-        explained = (self._explain_category(batch, name) for _, batch, _ in batches(texts, self.model.recipe.clues))
+        explained = (
+            self._explain_category(batch, name)
+            for _, batch, _ in batches(texts, self.model.recipe.clues, limited=False)
+        )
         return [explanation["clues"] for batch in explained for explanation in batch]
 
     def _explain_category(self, texts: list[str], name: str) -> list[Explanation]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from moderator.arrays import Codes
 from moderator.text.characters import CharacterTable
-from moderator.text.links import LINK_PATTERNS
+from moderator.text.links import LINK_PATTERNS, has_link_sign
 from moderator.text.passages import Passages
 from moderator.text.words import Words
 
@@ -27,15 +27,19 @@ _DIGIT = (
 _DASH = "[-ー‐–—―の]"
 _BETWEEN_DIGITS = rf"(?:{_DASH}|[ \n().・、_])"
 # The text is normalised, so it is in lower case and half width. No repeat gives back what it took: time is linear.
-_PATTERNS = {
-    **LINK_PATTERNS,
+_NUMBER_PATTERNS = {
     # Ten or eleven digits from a zero, or from Japan's country code, however they are spaced or spelt.
     "phone": rf"(?<![0-9.,])(?!0\.\d\d)(?:{_ZERO}|\+81)(?:{_BETWEEN_DIGITS}{{0,3}}+(?:{_DIGIT})){{9,10}}(?![0-9])",
     "address": r"〒 ?\d{3}-?\d{4}|(?<![0-9])\d{1,4}番地\d*"
     rf"|(?<![0-9])\d{{1,2}}丁目(?:\d{{1,4}}(?:{_DASH}|番地?)?){{0,3}}号?"
     r"|(?<=[一-鿿])\d{1,2}-\d{1,2}-\d{1,3}(?![0-9-])|(?<=[市区町村丘台坂])\d{1,4}-\d{1,3}(?![0-9-])",
 }
-_ENTITY = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()), re.ASCII)
+_LINKS, _NUMBERS = (
+    "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
+    for patterns in (LINK_PATTERNS, _NUMBER_PATTERNS)
+)
+_ENTITY = re.compile(f"{_LINKS}|{_NUMBERS}", re.ASCII)
+_NUMBER = re.compile(f"(?=[0-9〇零ぜゼ+〒])(?:{_NUMBERS})", re.ASCII)  # ten times quicker, for text with no link
 
 # The patterns are slow, so they are tried only on passages whose characters' weights add up to this.
 _LEAST_WEIGHT = 3
@@ -52,7 +56,12 @@ def fold_entities(passages: Passages) -> Passages:
     signs = signs[(passages.codes[signs] != ord(".")) | (passages.codes[signs + 1] - np.uint32(ord("a")) < 26)]
     likely = (np.bincount(passages.owner[signs], weights[signs]) >= _LEAST_WEIGHT).nonzero()[0]
     bounds = zip(passages.starts[likely].tolist(), passages.ends[likely].tolist(), strict=True)
-    found = [match for start, end in bounds for match in _ENTITY.finditer(passages.text, start, end)]
+    text = passages.text
+    found = [
+        match
+        for start, end in bounds
+        for match in (_ENTITY if has_link_sign(text, start, end) else _NUMBER).finditer(text, start, end)
+    ]
     if not found:
         return passages
     codes, kept = passages.codes.copy(), np.ones(len(passages.codes), bool)

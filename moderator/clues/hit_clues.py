@@ -49,7 +49,7 @@ def _own_keys(term: Term, quality: MatchQuality) -> list[int]:
 
 class HitClues:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._own: dict[tuple[str, str, MatchQuality], list[int]] = {}
+        self._own: dict[tuple[str, str, int], bytes] = {}  # as int64, which is quick to join
         hashes = word_hashes([word for word, _ in lexicon.word_classes])
         order = hashes.argsort(kind="stable")
         classes = word_hashes([name for _, name in lexicon.word_classes])
@@ -60,8 +60,9 @@ class HitClues:
     def of(self, hits: list[Hit], words: Words, spans: bool) -> tuple[Ints, Ints, Ints | None]:
         """Owners, keys and spans, as in Clues."""
         passages, hashes = words.passages, words.hashes
-        quality, starts, ends, first, last = np.array([hit[1:] for hit in hits]).T
-        keys = np.array([self._own_keys(hit.term, hit.quality) for hit in hits]).T
+        quality, starts, ends, first, last = np.array(list(zip(*hits, strict=True))[1:], np.int64)
+        keys = np.frombuffer(b"".join([self._own_keys(hit.term, hit.quality) for hit in hits]), np.int64)
+        keys = keys.reshape(len(hits), -1).T.copy()
         keys, topic, offensive = keys[:-2], keys[-2], keys[-1]
         kind, firm, owner = keys[_KIND].copy(), quality <= MatchQuality.PART.value, passages.owner[starts]
         left, right = passages.starts[owner], passages.ends[owner]
@@ -104,7 +105,7 @@ class HitClues:
             bounds = np.array([starts[source], ends[source], *second])
         return owner[source], np.concatenate([keys.ravel(), with_words, with_classes, with_topics]), bounds
 
-    def _own_keys(self, term: Term, quality: MatchQuality) -> list[int]:
-        if (term.letters, term.topic.category, quality) not in self._own:
-            self._own[term.letters, term.topic.category, quality] = _own_keys(term, quality)
-        return self._own[term.letters, term.topic.category, quality]
+    def _own_keys(self, term: Term, quality: MatchQuality) -> bytes:
+        if (kind := (term.letters, term.topic.category, int(quality))) not in self._own:
+            self._own[kind] = np.array(_own_keys(term, quality), np.int64).tobytes()
+        return self._own[kind]

@@ -223,7 +223,9 @@ def joined(parts: Sequence[Clues]) -> Clues:
     return Clues(np.concatenate(owners), np.concatenate(keys), None if spans[0] is None else np.hstack(spans))
 
 
-def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, list[str], dict[int, str]]]:
+def batches(
+    texts: Sequence[str], settings: ClueSettings, limited: bool = True
+) -> Iterator[tuple[int, list[str], dict[int, str]]]:
     """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked."""
     costs = list(map(len, texts))
     if len(costs) == 1 and costs[0] <= MAX_POST_BYTES // 4:
@@ -231,7 +233,7 @@ def batches(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int,
         return
     too_long = [
         position
-        for position in (range(len(costs)) if max(costs, default=0) > MAX_POST_BYTES // 4 else ())
+        for position in (range(len(costs)) if limited and max(costs, default=0) > MAX_POST_BYTES // 4 else ())
         if costs[position] > MAX_POST_BYTES or len(texts[position].encode(errors="surrogatepass")) > MAX_POST_BYTES
     ]
     if settings.all_pairs:

@@ -4,16 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Ints, to_text
+from moderator.arrays import Codes, Ints, to_text
 from moderator.clues.lexicon import OFFENSIVE_FAMILY, STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
 from moderator.text.characters import CENSOR, END, GAP
-from moderator.text.finder import NONE_FOUND, Finder
+from moderator.text.finder import NONE_FOUND, Finder, in_order
 from moderator.text.normalise import normalise
 from moderator.text.passages import Passages
 from moderator.text.words import Words
@@ -31,6 +31,9 @@ class MatchQuality(IntEnum):
     PART = 2  # three letters or more of what MeCab takes for other words; it knows little slang
     SHORT_PART = 3  # like PART, but one or two letters, and not in hiragana
     FAINT = 4  # hiragana in the middle of other words
+
+
+_WHOLE = MatchQuality.WHOLE  # looking up an enum's member is slow
 
 
 class Term(NamedTuple):
@@ -74,47 +77,97 @@ class Matches(NamedTuple):
 NO_MATCHES = Matches(NONE_FOUND, NONE_FOUND[1:])
 
 
+class _Censored(NamedTuple):
+    sources: dict[str, list[str]]  # for each censored form, the letters of the terms that it could be
+    keys: list[str]  # by pattern
+    patterns: dict[str, int]
+
+
 class StopWords:
+    """Start-up must be quick, so whatever only a match needs is worked out at the first match."""
+
     def __init__(self, lexicon: Lexicon) -> None:
         # Groups' names are masked in terms as they are in posts, so a term that names one group matches any group.
         groups = Masks(Lexicon(places=lexicon.places, peoples=lexicon.peoples))
-        listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
-        terms: dict[str, dict[str, Term]] = defaultdict(dict)  # by their letters, then by family
-        self._spellings: set[str] = set()
-        for (text, topic), (plain, key) in zip(
-            listed, _spelt(groups.apply(normalise([text for text, _ in listed]))), strict=True
-        ):
-            self._spellings.add(plain)
-            terms[key].setdefault(topic.family, Term(text, key, topic))
-        for term in [term for same in terms.values() for term in same.values()]:
-            if term.topic.strength != "context" and len(term.letters) <= _LONGEST_CENSORED:
-                for key in _censored(term.letters):
-                    terms[key].setdefault(term.topic.family, term)
-        self._innocent_spellings = dict(_spelt(groups.apply(normalise(lexicon.innocent))))
-        innocent = {key for key in self._innocent_spellings.values() if OFFENSIVE_FAMILY not in terms[key]}
-        for _, key in _spelt(normalise(lexicon.exempt)):
-            terms[key] = {}
-            innocent.add(key)
-        for key in "", PLACE, PEOPLE:
-            terms.pop(key, None)
-        self._terms = list(terms.values())
-        self._is_term = np.array(list(map(bool, self._terms)), bool)
-        self._is_innocent = np.array([key in innocent for key in terms], bool)
-        self._finder = Finder(terms)
+        self._listed = [(text, topic) for topic in lexicon.topics for text in topic.terms]
+        spellings, keys = _spelt(groups.apply(normalise([text for text, _ in self._listed])))
+        self._spellings = set(spellings)
+        self._entries: dict[str, list[int]] = {}  # by their letters, positions in `_listed`
+        for position, key in enumerate(keys):
+            self._entries.setdefault(key, []).append(position)
+        innocent_spellings, innocent_keys = _spelt(groups.apply(normalise(lexicon.innocent)))
+        self._innocent_spellings = set(innocent_spellings)
+        self._exempt = set(_spelt(normalise(lexicon.exempt))[1])
+        innocent = self._exempt.union(
+            key for key in innocent_keys if key not in self._entries or OFFENSIVE_FAMILY not in self._listed_terms(key)
+        )
+        # A match's pattern is its position here. Censored forms follow, once any are needed.
+        self._keys = [key for key in dict.fromkeys([*self._entries, *innocent]) if key not in ("", PLACE, PEOPLE)]
+        self._is_term = np.array([key in self._entries and key not in self._exempt for key in self._keys], bool)
+        self._is_innocent = np.fromiter(map(innocent.__contains__, self._keys), bool, len(self._keys))
+        self._finder = Finder(self._keys)
+        self._terms: dict[int, list[tuple[str, int, Term]]] = {}
+
+    def _listed_terms(self, key: str) -> dict[str, Term]:
+        """For each family, the first term that is listed with these letters."""
+        terms: dict[str, Term] = {}
+        for text, topic in map(self._listed.__getitem__, self._entries.get(key, ())):
+            terms.setdefault(topic.family, Term(text, key, topic))
+        return terms
+
+    @cached_property
+    def _censored(self) -> "_Censored":
+        sources: dict[str, list[str]] = {}
+        for key in self._entries:
+            for form in _censored_forms(key) if len(key) <= _LONGEST_CENSORED else ():
+                sources.setdefault(form, []).append(key)
+        forms = [*self._keys, *sources]
+        return _Censored(sources, forms, dict(zip(forms[::-1], range(len(forms) - 1, -1, -1), strict=True)))
+
+    def _terms_of(self, pattern: int) -> list[tuple[str, int, Term]]:
+        """The terms that a pattern stands for, each after its family and its place in STRENGTHS."""
+        if pattern not in self._terms:
+            key = self._keys[pattern] if pattern < len(self._keys) else self._censored.keys[pattern]
+            terms = self._listed_terms(key)
+            for source in self._censored.sources.get(key, ()) if CENSOR in key else ():
+                for family, term in self._listed_terms(source).items():
+                    if term.topic.strength != "context":
+                        terms.setdefault(family, term)
+            ranked = [(family, STRENGTHS.index(term.topic.strength), term) for family, term in terms.items()]
+            self._terms[pattern] = [] if key in self._exempt else ranked
+        return self._terms[pattern]
+
+    def _with_censored(self, found: Ints, letters: Codes) -> Ints:
+        """Adds the censored forms, which are too many for the automaton, by looking around each censor sign."""
+        signs = (letters == ord(CENSOR)).nonzero()[0]
+        if not len(signs):
+            return found
+        text, patterns = to_text(letters), self._censored.patterns
+        more = {
+            (pattern, start, end)
+            for sign in signs.tolist()
+            for start in range(max(sign - _LONGEST_CENSORED + 2, 0), sign)
+            for end in range(sign + 2, min(start + _LONGEST_CENSORED, len(text)) + 1)
+            if (pattern := patterns.get(text[start:end], 0)) >= len(self._keys) and self._terms_of(pattern)
+        }
+        return in_order(np.hstack([found, np.array(list(more)).T])) if more else found
 
     def find(self, passages: Passages) -> Matches:
         places = (passages.letters != GAP).nonzero()[0]
-        found = self._finder.find(passages.letters.take(places))
+        letters = passages.letters.take(places)
+        found = self._finder.find(letters)
+        found = self._with_censored(found, letters) if self._keys else found
         if not found.size:
             return NO_MATCHES
         pattern, first, last = found
         matches = np.array([pattern, places[first], places[last - 1] + 1])
         # An innocent word counts only unspaced, or spaced as it is listed: セックス・ピストルズ.
-        protects = self._is_innocent[pattern]
+        is_censored = pattern >= len(self._keys)
+        protects = self._is_innocent.take(pattern, mode="clip") & ~is_censored
         for spaced in (protects & (matches[2] - matches[1] != last - first)).nonzero()[0].tolist():
             protects[spaced] = passages.text[matches[1, spaced] : matches[2, spaced]] in self._innocent_spellings
         # Longer matches come first, so one running maximum shows which lie inside an innocent word.
-        exposed = self._is_term[pattern]
+        exposed = self._is_term.take(pattern, mode="clip") | is_censored
         exposed[1:] &= last[1:] > np.maximum.accumulate(last * protects)[:-1]
         return Matches(matches[:, exposed], matches[1:, protects])
 
@@ -126,32 +179,34 @@ class StopWords:
         first, last = words.ends.searchsorted(starts, "right"), words.ends.searchsorted(ends)
         columns = *matches.found, first, last, words.starts[first] == starts, words.ends[last] == ends
         hits, text = [], words.passages.text
-        # By family and strength: where the last WHOLE hit of at least that strength ends.
-        covered: dict[tuple[str, str], int] = {}
-        for pattern, start, end, first_word, last_word, starts_word, ends_word in np.array(columns).T.tolist():
-            for family, term in self._terms[pattern].items():
-                if end <= covered.get((family, term.topic.strength), 0):
+        # By family, and by place in STRENGTHS: where the last WHOLE hit of at least that strength ends.
+        covered: dict[str, list[int]] = defaultdict(lambda: [0] * len(STRENGTHS))
+        for pattern, start, end, first_word, last_word, starts_word, ends_word in zip(
+            *map(np.ndarray.tolist, columns), strict=True
+        ):
+            for family, strength, term in self._terms.get(pattern) or self._terms_of(pattern):
+                if end <= (reach := covered[family])[strength]:
                     continue
                 # 安い+し+ね and 田中+氏+ね do not begin a word.
                 begins = starts_word and not (words.attaches_to_previous(first_word) and text[start - 1].isalnum())
                 quality = self._quality(len(term.letters), text[start:end], begins, ends_word)
                 if quality is not None:
                     hits.append(Hit(term, quality, start, end, first_word, last_word))
-                if quality is MatchQuality.WHOLE:
-                    for strength in STRENGTHS[STRENGTHS.index(term.topic.strength) :]:
-                        covered[family, strength] = max(covered.get((family, strength), 0), end)
+                    for weaker in range(strength, len(reach)) if quality is _WHOLE else ():
+                        if reach[weaker] < end:
+                            reach[weaker] = end
         return hits
 
     def _quality(self, length: int, written: str, starts_word: bool, ends_word: bool) -> MatchQuality | None:
         """Hiragana needs the most care, as grammar is written in it and spells short words by chance."""
         as_listed = written in self._spellings
         if starts_word and ends_word:
-            return MatchQuality.RESPELT if not as_listed and length < 4 and _HIRAGANA(written) else MatchQuality.WHOLE
+            return MatchQuality.RESPELT if not as_listed and length < 4 and _HIRAGANA(written) else _WHOLE
         if len(written) > length or written.isascii():
             return None
         hiragana = _HIRAGANA(written)
         if length >= 5 or (length == 4 and starts_word and not hiragana):
-            return MatchQuality.WHOLE
+            return _WHOLE
         if length >= 3:
             return MatchQuality.PART if starts_word or as_listed or not hiragana else MatchQuality.FAINT
         return MatchQuality.SHORT_PART if not hiragana and (as_listed or _KATAKANA(written)) else None
@@ -162,13 +217,13 @@ def stop_words_of(lexicon: Lexicon) -> StopWords:
     return StopWords(lexicon)
 
 
-def _spelt(plain: Passages) -> Iterator[tuple[str, str]]:
-    """For each passage: its text, and its letters alone."""
+def _spelt(plain: Passages) -> tuple[list[str], list[str]]:
+    """The passages' texts, and their letters alone."""
     folded = to_text(plain.letters).replace(" ", "")
-    return zip(plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1], strict=True)
+    return plain.text.split(chr(END))[:-1], folded.split(chr(END))[:-1]
 
 
-def _censored(key: str) -> Iterator[str]:
+def _censored_forms(key: str) -> Iterator[str]:
     """The word with a censor sign in place of an inner letter, or between its only two."""
     for position in range(1, len(key) - 1):
         yield key[:position] + CENSOR + key[position + 1 :]

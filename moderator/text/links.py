@@ -15,16 +15,17 @@ LINK_PATTERNS = {
     "handle": r"(?<![a-z0-9])@[a-z0-9_]{2,}+(?:@[a-z0-9.-]++)?",
 }
 _ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in LINK_PATTERNS.items()), re.ASCII | re.I)
-_SIGN = re.compile(r"[@/.](?:(?<=@)|(?<=:/)|(?<=\.)[A-Za-z]{2})").search  # many times quicker than _ANY
+# Each of them has one of these, which are many times quicker to seek.
+has_link_sign = re.compile(r"[@/.](?:(?<=@)|(?<=:/)|(?<=\.)[A-Za-z]{2})").search
 # Each still matches its pattern, so a model that counts links as clues still finds one.
 _BLANKS = {"email": "_@0.jp", "link": "http://0", "handle": "@__"}
 
 
 def blank_links(text: str) -> Iterator[Edit]:
     """Replaces each by one of its kind that spells nothing."""
-    if _SIGN(text):
+    if has_link_sign(text):
         yield from ((*link.span(), _BLANKS[str(link.lastgroup)]) for link in _ANY.finditer(text))
 
 
 def without_links(text: str) -> str:
-    return _ANY.sub(" ", text)
+    return _ANY.sub(" ", text) if has_link_sign(text) else text

@@ -166,3 +166,8 @@ def test_harm_is_found_and_explained_in_any_part_of_a_very_long_post(judge):
     assert result["passage"] == [len(before), len(before) + len(ABUSE) + 1]
     for clues in result["clues"], *result["category_clues"].values():
         assert clues and all(clue["text"] in f"{ABUSE}。" for clue in clues)
+
+
+def test_the_limit_is_on_a_post_as_typed_not_on_its_readings(judge, monkeypatch):
+    monkeypatch.setattr("moderator.clues.reader.MAX_POST_BYTES", 400)
+    assert "error" not in result_of(judge, "㍿" * 100 + "ー".join(KIND))
