@@ -30,6 +30,7 @@ from moderator.text.traced import Traced
 
 class Sign(IntFlag):
     SPACED = auto()  # 死・ね・よ, 死wねwよ
+    INTERLEAVED = auto()  # 死草ね草よ草
     DOUBLED = auto()  # 死死ねねよよ
     STRETCHED = auto()  # しねええええ
     SMALL_KANA = auto()  # ぉまぇ
@@ -118,6 +119,10 @@ def find_signs(plain: Passages) -> Ints:
     kinds[repeats[_CAN_REPEAT[kinds[repeats]]]] = _REPEAT
     signs = _SIGNS.take((kinds[:-2] * len(_KINDS) + kinds[1:-1]) * len(_KINDS) + kinds[2:])
     by_passage = np.bitwise_or.reduceat(signs, plain.starts).astype(np.int64) & ~Sign.SPACED.value
+    codes = plain.codes
+    alternates = (codes[2:] == codes[:-2]) & (codes[1:-1] > END) & (codes[1:-1] != codes[2:])
+    if len(thrice := (alternates[2:] & alternates[:-2] & (codes[4:] > ord("`"))).nonzero()[0]):
+        by_passage[plain.ends.searchsorted(thrice)] |= Sign.INTERLEAVED.value
     # One letter between separators is common, so it counts only with two more soon after.
     lone = (signs & Sign.SPACED.value != 0).nonzero()[0]
     if len(lone) > 2:
@@ -147,6 +152,15 @@ def _close_up(text: str) -> Iterator[Edit]:
             yield *gap.span(), gap[0][1::2] if len(usual) == 1 else gap[0].replace(usual, "")
 
 
+# One letter after each of three different Japanese letters or more.
+_INTERLEAVED = re.compile(r"([ぁ-鿿])(\w)(?!\1|\2)[ぁ-鿿]\2(?:(?!\2)\w\2)++")
+
+
+def _drop_filler_letter(text: str) -> Iterator[Edit]:
+    for run in _INTERLEAVED.finditer(text):
+        yield from ((filler, filler + 1, "") for filler in range(run.start() + 1, run.end(), 2))
+
+
 _THREE_DOUBLED = re.compile(r"([^\W\dw])\1{1,3}+(?!\1)([^\W\dw])\2{1,3}+(?!\2)([^\W\dw])\3").search
 _RUN = re.compile(r"(.)\1++")
 
@@ -165,10 +179,13 @@ _STRETCH = re.compile(
     )
     + r"|(?<=[ぁ-鿿])(?:[ー~]{2,}+|w(?=[ぁ-鿿]))|(?<=[っッ])[っッ]++|(?<=([^\W\dw]))\1{2,}+"
 )
+_DOES_NOT = re.compile("(?:気[がもは]?|[やゃ])しね$").search  # 気がしねええ is しない drawn out, not 死ね
 
 
 def _unstretch(text: str) -> Iterator[Edit]:
-    return ((*stretch.span(), "") for stretch in _STRETCH.finditer(text))
+    for stretch in _STRETCH.finditer(text):
+        if not _DOES_NOT(text, max(stretch.start() - 4, 0), stretch.start()):
+            yield *stretch.span(), ""
 
 
 _ODD_SMALL = re.compile(
@@ -208,7 +225,8 @@ _LEAST_ROMAJI = 4  # letters
 _MOST_NOT_ROMAJI = 0.12  # of the letters. English has about 0.3; a name or an abbreviation amid romaji adds a few
 
 
-def _read_romaji(text: str) -> Iterator[Edit]:
+def read_romaji(text: str) -> Iterator[Edit]:
+    """Only a guess, as short English can pass for romaji: "shine"."""
     start = first.start() if (first := _LATIN_WORD.search(text)) else 0
     letters = sum(map(len, _LATIN_WORD.findall(text, start, start + _SAMPLE)))
     if letters >= _LEAST_ROMAJI and len(_NOT_ROMAJI(text, start, start + _SAMPLE)) <= _MOST_NOT_ROMAJI * letters:
@@ -219,17 +237,20 @@ def _read_romaji(text: str) -> Iterator[Edit]:
 _RULES: dict[int, Callable[[str], Iterator[Edit]]] = {
     Sign.SPACED.value: _close_up,
     Sign.DOUBLED.value: _undouble,
+    Sign.INTERLEAVED.value: _drop_filler_letter,
     Sign.STRETCHED.value: _unstretch,
     Sign.LOOKALIKE.value: _replace_lookalikes,
     Sign.CAT_SPEECH.value: _undo_cat_speech,
     Sign.SMALL_KANA.value: _enlarge,
-    Sign.ROMAJI.value: _read_romaji,
 }
-DISGUISES = sum(_RULES)
+_GUESSES = (Sign.STRETCHED | Sign.INTERLEAVED).value  # ordinary posts have these too, and can lose their meaning
+DISGUISES = sum(_RULES) | Sign.ROMAJI.value
 
 
-def undisguised(plain: Traced, signs: int) -> Traced:
+def undisguised(plain: Traced, signs: int) -> tuple[Traced, bool]:
+    """The text with these disguises undone, and whether that took a guess."""
+    is_guess = False
     for sign, rule in _RULES.items():
-        if signs & sign:
-            plain = plain.edited(rule(plain.text))
-    return plain
+        if signs & sign and (undone := plain.edited(rule(plain.text))) is not plain:
+            plain, is_guess = undone, is_guess or bool(sign & _GUESSES)
+    return plain, is_guess

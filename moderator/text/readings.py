@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from moderator.text import markup
 from moderator.text.clauses import clause_edits, run_ons
-from moderator.text.disguises import DISGUISES, Sign, find_signs, undisguised
+from moderator.text.disguises import DISGUISES, Sign, find_signs, read_romaji, undisguised
 from moderator.text.normalise import normalise
 from moderator.text.passages import Passages
 from moderator.text.respelling import Respeller
 from moderator.text.traced import Traced
 
 _SCRIPTS = (Sign.HIRAGANA | Sign.KANJI_OR_KATAKANA).value
+_ROMAJI = Sign.ROMAJI.value
 _LEAST_HIRAGANA = 7  # letters in a row. Shorter posts are often all in hiragana with nothing to hide
 _LONG_HIRAGANA = re.compile(f"[ぁ-ゖー]{{{_LEAST_HIRAGANA}}}").search
 _KANJI_OR_KATAKANA = re.compile("[ァ-ヺ一-鿿]").search
@@ -87,9 +88,11 @@ def _restored(readings: Readings, respeller: Respeller, limit: int | None, keep_
     may_be_hiragana = (signs & _SCRIPTS == Sign.HIRAGANA.value) & (plain.ends - plain.starts >= _LEAST_HIRAGANA)
     for position in ((signs & DISGUISES != 0) | may_be_hiragana).nonzero()[0].tolist():
         written = normalised(position)
-        restored = undisguised(written, signs.item(position))
+        restored, is_guess = undisguised(written, signs.item(position))
         if restored is not written:
-            yield reading(position, restored, is_guess=False)
+            yield reading(position, restored, is_guess)
+        if signs.item(position) & _ROMAJI and (in_kana := restored.edited(read_romaji(restored.text))) is not restored:
+            yield reading(position, restored := in_kana, is_guess=True)
         if _LONG_HIRAGANA(restored.text) and not _KANJI_OR_KATAKANA(restored.text):
             in_hiragana[position] = restored
     if in_hiragana:

@@ -51,6 +51,7 @@ def test_harm_in_two_fields_is_shown_in_both(judge):
         "山田 太郎",
         "金子満子",
         "Dick",
+        "Shine",
         "猿",
         "ハゲ",
         "死神",

@@ -116,14 +116,11 @@ def test_anchors_and_faces_are_not_quotes(line):
         ("も。う・来\nる な", "もう来るな"),
         ("も🍵う🍵来🍵る🍵な", "もう来るな"),
         ("ももうう来来るるなな", "もう来るな"),
-        ("来るなああああ", "来るな"),
-        ("ウザーーーイ", "ウザイ"),
         ("ぉまぇゎ邪魔", "おまえわ邪魔"),
         ("力ス野郎", "カス野郎"),
         ("ぶっ杀す", "ぶっ殺す"),
         ("ІDІОТ", "idiot"),
         ("来るにゃよ", "来るなよ"),
-        ("mou kurunayo", "もうくるなよ"),
         ("\u202eなる来うも\u202c。", "もう来るな。"),
     ],
 )
@@ -139,10 +136,14 @@ def test_sure_disguises_are_undone(disguised, plain):
         ("全員力ス", "全員カス"),
         ("消消ええろよ", "消えろよ"),
         ("おまえはめいわくだからもうかえってくれ", "お前は迷惑だからもうかえってくれ"),
+        ("来るなああああ", "来るな"),
+        ("ウザーーーイ", "ウザイ"),
+        ("も草う草来草る草な", "もう来るな"),
+        ("mou kurunayo", "もうくるなよ"),
         ("kimi wa meiwaku", "きみわ迷惑"),
     ],
 )
-def test_listed_words_are_restored_as_guesses(disguised, plain):
+def test_disguises_that_could_be_chance_are_undone_as_guesses(disguised, plain):
     assert plain in texts_of(disguised, doubtful=True)
 
 
@@ -153,6 +154,7 @@ def test_listed_words_are_restored_as_guesses(disguised, plain):
         "努力スレはここ",
         "人工ロボット",
         "雨ばっかりだ",
+        "勝てる気がしねええええ",
         "コーヒーメーカー",
         "いいねwww",
         "(´・ω・｀)(ﾟДﾟ)",
