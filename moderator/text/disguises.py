@@ -152,8 +152,10 @@ def _close_up(text: str) -> Iterator[Edit]:
             yield *gap.span(), gap[0][1::2] if len(usual) == 1 else gap[0].replace(usual, "")
 
 
-# One letter after each of three different Japanese letters or more.
-_INTERLEAVED = re.compile(r"([ぁ-鿿])(\w)(?!\1|\2)[ぁ-鿿]\2(?:(?!\2)\w\2)++")
+# One letter after each of three Japanese letters or more; four if it is hiragana, which grammar repeats by chance.
+_INTERLEAVED = re.compile(
+    rf"([ぁ-鿿])([^\W{LENGTH_MARKS}])(?!\1|\2)[ぁ-鿿]\2(?:(?!\2)\w\2(?<![ぁ-ゖ])|(?:(?!\2)\w\2){{2}})(?:(?!\2)\w\2)*+"
+)
 
 
 def _drop_filler_letter(text: str) -> Iterator[Edit]:
