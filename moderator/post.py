@@ -32,6 +32,7 @@ class LabelSource(StrEnum):
 
     BOARD = "board"
     STOP_WORD = "stop-word"
+    STATUS = "status"  # a change in a forum's own status column, which does not say who made it
     IMPORT = "import"
     MODERATOR = "moderator"
 

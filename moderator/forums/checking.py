@@ -9,7 +9,8 @@ from moderator.errors import ModeratorError
 from moderator.forums.collect import crawl_target
 from moderator.forums.outbox import connector_for
 from moderator.forums.sites import Site, WebSite
-from moderator.forums.table_rows import TableSite, open_table
+from moderator.forums.table_rows import open_table
+from moderator.forums.table_site import TableSite
 from moderator.moderation.settings import ActionSettings
 
 

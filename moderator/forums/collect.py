@@ -13,7 +13,7 @@ from crawler.run import DEFAULT_DELAY, Target, crawl
 from crawler.web import Limits
 from moderator.forums.sites import BoardLabels, Site, WebSite
 from moderator.forums.table import ForumError
-from moderator.forums.table_rows import TableSite
+from moderator.forums.table_site import TableSite
 from moderator.post import Label, LabelSource, Post
 from moderator.store import Batch, BusyError, Store
 from moderator.store.database import chunks

@@ -17,7 +17,7 @@ from crawler.kinds import kind_by_address
 from crawler.sources import KINDS, MENU
 from moderator.config import Config, Section
 from moderator.errors import ModeratorError
-from moderator.forums.table_rows import DEFAULT_POLL_SECONDS, PollSeconds, TableSite
+from moderator.forums.table_site import DEFAULT_POLL_SECONDS, PollSeconds, TableSite
 from moderator.post import Label
 
 BoardLabel = Literal["harmful", "harmless", "none"]

@@ -1,6 +1,9 @@
 """Reading a forum's own table by key. Each read is one short statement, so nothing there stays locked."""
 
-from collections.abc import Sequence
+import codecs
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +13,21 @@ from moderator.store.database import Database, Row, literal, quoted
 from moderator.store.sqlite import SQLite
 
 Key = int | str | bytes
+Cells = dict[str, str]  # a row's values as text, by column; "" for NULL
+
+_INTEGER = re.compile("-?[0-9]{1,18}")
 
 
 class ForumError(ModeratorError):
     """A fault of one forum's table or its settings, as against one of the store."""
+
+
+@contextmanager
+def _as_forum_error() -> Iterator[None]:
+    try:
+        yield
+    except ModeratorError as error:
+        raise ForumError(str(error)) from None
 
 
 class Column(NamedTuple):
@@ -40,25 +54,49 @@ def columns_of(db: Database, table: str) -> dict[str, Column]:
     }
 
 
+def id_of(key: Key) -> str:
+    """A binary key is written in hexadecimal, unless it is text."""
+    if not isinstance(key, bytes):
+        return str(key)
+    text = key.decode(errors="surrogateescape")
+    return text if text.isprintable() else key.hex()
+
+
 class ForumTable:
-    def __init__(self, url: str, table: str) -> None:
-        self._table = quoted(checked_name(table))
-        try:
-            self._db = connect(url, read_only=True)
-        except ModeratorError as error:
-            raise ForumError(str(error)) from None
-        self._is_sqlite = isinstance(self._db, SQLite)
+    def __init__(self, db: Database, table: str, text_encoding: str | None) -> None:
+        """`text_encoding` is that of the bytes in its columns of text, if not what the database says."""
+        self._db, self._name, self._table, self._text_encoding = db, table, quoted(table), text_encoding
+        self._is_sqlite = isinstance(db, SQLite)
+        self._others: dict[str, ForumTable | None] = {}
         self.name = f"table {table}"
-        self.file = Path(self._db.name).resolve() if self._is_sqlite else None
+        self.file = Path(db.name).resolve() if self._is_sqlite else None
         # Which table this is, whoever logs in.
-        self.origin = f"{table} in {self.file or self._db.name.partition('@')[2]}"
-        try:
-            self.columns = columns_of(self._db, table)
-            if not self.columns:
-                raise ModeratorError(f"{self._db.name} has no table {table!r}")
-        except ModeratorError as error:
-            self.close()
-            raise ForumError(str(error)) from None
+        self.origin = f"{table} in {self.file or db.name.partition('@')[2]}"
+        self.columns = columns_of(db, table)
+        if not self.columns:
+            raise ModeratorError(f"{db.name} has no table {table!r}")
+        own_encoding = str(db.query("PRAGMA encoding")[0][0]) if self._is_sqlite else "utf-8"
+        encoding = codecs.lookup(text_encoding or own_encoding).name
+        self.encoding = "cp932" if encoding == "shift_jis" else encoding  # of what `as_bytes` gives
+
+    @classmethod
+    def open(cls, url: str, table: str, text_encoding: str | None) -> "ForumTable":
+        checked_name(table)
+        with _as_forum_error(), ExitStack() as on_failure:
+            db = on_failure.enter_context(closing(connect(url, read_only=True)))
+            opened = cls(db, table, text_encoding)
+            on_failure.pop_all()
+        return opened
+
+    def beside(self, ending: str, other: str, *columns: str) -> "ForumTable | None":
+        """The table whose name ends in `other` where this one's ends in `ending`, if we may read those columns."""
+        name = self._name.removesuffix(ending) + other
+        if name not in self._others:
+            with _as_forum_error():
+                is_there = self._name.endswith(ending) and self._db.has_table(name)
+                self._others[name] = ForumTable(self._db, name, self._text_encoding) if is_there else None
+        table = self._others[name]
+        return table if table and table.columns.keys() >= set(columns) else None
 
     def close(self) -> None:
         self._db.close()
@@ -79,18 +117,65 @@ class ForumTable:
         names = [name for name, column in self.columns.items() if column.is_primary]
         return names[0] if len(names) == 1 else None
 
-    def as_bytes(self, column: str, as_stored: bool = False) -> str:
+    def as_bytes(self, column: str) -> str:
         """The SQL for a column, undecoded, so that bad bytes fail their own row and not the whole statement."""
         if self._is_sqlite:
             return f"CAST({quoted(column)} AS BLOB)"
         # Japanese in a latin1 column is another encoding's bytes, which conversion would garble.
-        if as_stored or self.columns[column].charset in ("", "latin1", "utf8mb4"):
+        if self._text_encoding or self.columns[column].charset in ("", "latin1", "utf8mb4"):
             return f"CAST({quoted(column)} AS BINARY)"
         return f"CAST(CONVERT({quoted(column)} USING utf8mb4) AS BINARY)"
 
-    def encoding(self) -> str:
-        """Of what `as_bytes` gives."""
-        return str(self._query("PRAGMA encoding")[0][0]) if self._is_sqlite else "utf-8"
+    def checksum(self, column: str) -> str:
+        """The SQL for a value that changes with the column. SQLite has no checksum, but no network to spare either."""
+        return self.as_bytes(column) if self._is_sqlite else f"CRC32({quoted(column)})"
+
+    def cells(self, columns: Sequence[str], values: Sequence[bytes | None]) -> Cells:
+        """From what `as_bytes` selected."""
+        encoding = self.encoding
+        return {name: (value or b"").decode(encoding, "replace") for name, value in zip(columns, values, strict=True)}
+
+    def look_up(
+        self,
+        columns: Iterable[str],
+        by: str,
+        values: Iterable[Key],
+        limit: int | None = None,
+        only: tuple[str, str] | None = None,
+    ) -> list[Cells]:
+        """Those of `columns` that exist, of the rows where `by` is among `values`. `only` is a column and its value."""
+        present = [name for name in dict.fromkeys(columns) if name in self.columns]
+        condition, bound = self._among(by, values)
+        if only:
+            second, more = self._among(only[0], only[1:])
+            condition, bound = f"{condition} AND {second}", bound + more
+        sql = f"SELECT {', '.join(map(self.as_bytes, present))} FROM {self._table} WHERE {condition}"
+        return [self.cells(present, row) for row in self._query(sql + (f" LIMIT {limit}" if limit else ""), bound)]
+
+    def lowest(self, column: str, group: str, groups: Iterable[str]) -> list[Key]:
+        """The lowest value of `column` in each group."""
+        condition, bound = self._among(group, groups)
+        sql = f"SELECT MIN({quoted(column)}) FROM {self._table} WHERE {condition} GROUP BY {quoted(group)}"
+        return [key for (key,) in self._query(sql, bound)]
+
+    def search(self, column: str, others: Sequence[str], words: str, searched: Sequence[str], limit: int) -> list[Row]:
+        """As `rows` gives them: the row whose key is `words`, then the last that hold them in one of `searched`."""
+        select = f"SELECT {', '.join([quoted(column), *others])} FROM {self._table} WHERE"
+        condition, bound = self._among(column, [words])
+        rows = self._query(f"{select} {condition}", bound)
+        if searched:
+            sought = literal(words.encode(self.encoding, "replace"))
+            holding = " OR ".join(f"INSTR({expression}, {sought}) > 0" for expression in searched)
+            rows += self._query(f"{select} {holding} ORDER BY {quoted(column)} DESC LIMIT {limit}")
+        return rows
+
+    def _among(self, column: str, values: Iterable[Key]) -> tuple[str, list[Key]]:
+        """A condition, and the values to bind to it."""
+        keys = list(values)
+        if self.columns[column].is_integer:
+            keys = [int(key) for key in keys if isinstance(key, int) or _INTEGER.fullmatch(str(key))]
+        listed = ", ".join("?" if self._is_sqlite else literal(key) for key in keys)
+        return f"{quoted(column)} IN ({listed})" if keys else "0 = 1", keys if self._is_sqlite else []
 
     def rows(self, column: str, others: Sequence[str], after: Key | None, through: Key | None, limit: int) -> list[Row]:
         """The key and the expressions `others`, in order of key. None leaves that end of the range open."""
@@ -108,7 +193,5 @@ class ForumTable:
         return rows
 
     def _query(self, sql: str, values: Sequence[object] = ()) -> list[Row]:
-        try:
+        with _as_forum_error():
             return self._db.query(sql, values)
-        except ModeratorError as error:
-            raise ForumError(str(error)) from None

@@ -1,71 +1,47 @@
 """A forum's table as blocks of posts."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
-from crawler.markup import html_to_text, phpbb_to_text
-from moderator.config import Section
-from moderator.errors import ModeratorError
-from moderator.files.columns import ID, TEXT, Role
+from moderator.files.columns import Role
+from moderator.files.fields import make_posts
 from moderator.files.rows import Rows
-from moderator.forums.table import ForumError, ForumTable, Key
-from moderator.post import Post
+from moderator.forums.table import Cells, ForumError, ForumTable, Key, id_of
+from moderator.forums.table_layouts import FieldValues, layout_of
+from moderator.forums.table_site import Status, TableSite
 from moderator.store.database import Row
 
 PAGE_ROWS = 2000
-# By a forum's id and text columns: how its posts are written.
-_KNOWN_FORUMS = {("comment_ID", "comment_content"): html_to_text, ("post_id", "post_text"): phpbb_to_text}
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-
-# How long `moderator serve` waits between readings of a site; 0 for never.
-PollSeconds = Annotated[float, msgspec.Meta(ge=0)]
-DEFAULT_POLL_SECONDS = 60
+_UNDECODABLE = "its {} is not {}; name the right encoding with --encoding"
 
 
-class TableSite(Section, frozen=True, kw_only=True):
-    """An entry of `[[sites]]` in config.toml, or the same from the options of `score`."""
-
-    name: Annotated[str, msgspec.Meta(min_length=1)]
-    source: str
-    table: str
-    id_column: str | None = None
-    text_column: str | None = None
-    updated_column: str | None = None
-    into: str | None = None
-    link: str | None = None
-    html: bool = False
-    encoding: str | None = None
-    poll_seconds: PollSeconds = DEFAULT_POLL_SECONDS
-
-    def __repr__(self) -> str:
-        return f"TableSite({self.name!r})"  # the source may hold a password
-
-    def check(self) -> None:
-        if self.link is not None and not self.link.startswith(("http://", "https://")):
-            raise ForumError(f"site {self.name!r}: the link must be like https://forum.example/posts/{{id}}")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise ForumError(f"unknown encoding {self.encoding!r}; try utf-8, cp932 or euc-jp") from None
+class TableRow(msgspec.Struct, gc=False):
+    key: Key
+    body: bytes | None
+    wording: tuple[bytes, ...]  # the columns of its title and name, as stored
+    cells: Cells  # the other columns that are of use
+    status: Status | None  # None if the settings do not explain it
 
 
 @dataclass(frozen=True)
-class TableBlock:
+class ForumBlock:
     source: str
     ids: list[int | str]
     bodies: list[bytes | None]
+    fields: FieldValues
+    faults: dict[int, str]  # by position
     encoding: str
     to_text: Callable[[str], str] | None
 
     def parse(self) -> Rows:
-        texts, errors = [], {}
+        texts, errors = [], dict(self.faults)
         for position, body in enumerate(self.bodies):
             try:
                 texts.append("" if body is None else body.decode(self.encoding))
@@ -73,96 +49,121 @@ class TableBlock:
                     errors[position] = "its text is NULL"
             except UnicodeError:
                 texts.append("")
-                errors[position] = f"its text is not {self.encoding}; name the right encoding with --encoding"
-        texts = list(map(self.to_text, texts)) if self.to_text else texts
+                errors[position] = _UNDECODABLE.format("text", self.encoding)
+        posts = make_posts(list(map(self.to_text, texts)) if self.to_text else texts, self.fields, iter)
         places: Any = self.ids
 
         def records() -> list[dict[str, Any]]:
-            return [{"id": id_, "text": text} for id_, text in zip(self.ids, texts, strict=True)]
+            shown = ["text", *(field for field in ("title", "name") if field in self.fields)]
+            pairs = zip(self.ids, posts, strict=True)
+            return [{"id": id_, **{field: getattr(post, field) for field in shown}} for id_, post in pairs]
 
-        rows = Rows(self.source, self.ids, list(map(Post, texts)), {}, True, places, records, unit="id")
+        rows = Rows(self.source, self.ids, posts, {}, True, places, records, unit="id")
         for position, reason in errors.items():
             rows.fail(position, reason)
         return rows
 
 
 class TableReader:
-    """A row is its key and its body; in a `page`, the columns of the link and the updated column follow."""
+    """A row's marks are its key, its status, and what changes when it is edited: enough to tell that it has changed."""
 
     def __init__(self, table: ForumTable, site: TableSite) -> None:
         self.table, self.site = table, site
-        known_text = next((text for key, text in _KNOWN_FORUMS if {key, text} <= table.columns.keys()), None)
-        self.key = self._column(ID, site.id_column or table.primary_key)
-        self.text = self._column(TEXT, site.text_column or known_text)
+        self._layout = layout = layout_of(table, site)
+        self.key = layout.key
         table.check_key(self.key)
-        self._to_text = html_to_text if site.html else _KNOWN_FORUMS.get((self.key, self.text))
-        encoding = codecs.lookup(site.encoding or table.encoding()).name
-        self._encoding = "cp932" if encoding == "shift_jis" else encoding
-        self._body = table.as_bytes(self.text, as_stored=site.encoding is not None)
-        self._stamp = [
-            table.as_bytes(self._column(Role("updated", ()), name)) for name in [site.updated_column] if name
-        ]
         linked = [name for name in _PLACEHOLDER.findall(site.link or "") if name != "id"]
         if unknown := [name for name in linked if name not in table.columns]:
             raise ForumError(f"{table.name} has no column {unknown[0]!r}, which the link names")
-        self._linked = {name: table.as_bytes(name) for name in linked}
-        self._link_encoding = table.encoding()
+        self._cell_columns = list(dict.fromkeys([*layout.columns, *linked]))
+        worded = [layout.text, *layout.wording_columns]
+        self._searched = list(map(table.as_bytes, worded))
+        # No known forum has a column that changes at every edit.
+        self._stamps = list(map(table.checksum, worded)) if layout.KEY else []
+        if site.updated_column:
+            self._stamps[:1] = [table.as_bytes(layout.column(Role("updated", ()), site.updated_column))]
+        self._selected = [*self._stamps, *map(table.as_bytes, [layout.text, *self._cell_columns])]
 
-    def _column(self, role: Role, chosen: str | None) -> str:
-        try:
-            found = role.find(self.table.columns, chosen, self.table.name)
-        except ModeratorError as error:
-            raise ForumError(str(error)) from None
-        if found is None:
-            raise ForumError(role.missing(self.table.columns, chosen, self.table.name))
-        return found
+    @property
+    def follows_edits(self) -> bool:
+        return bool(self._stamps)
 
     @property
     def reading(self) -> str:
-        """All that decides which text a row gives."""
-        return repr((self.table.origin, self.text, self._encoding, getattr(self._to_text, "__name__", None)))
+        """All that decides which post a row gives."""
+        return repr((self.table.origin, self.table.encoding, self._layout.meaning))
 
-    def blocks(self) -> Iterator[TableBlock]:
-        """The whole table."""
+    def blocks(self) -> Iterator[ForumBlock]:
+        """The whole table, less its private rows."""
         after = None
-        while rows := self.table.rows(self.key, [self._body], after, None, PAGE_ROWS):
-            yield self.block(rows)
-            after = rows[-1][0]
+        while rows := self.page(after, None)[0]:
+            if public := [row for row in rows if row.status != Status.PRIVATE]:
+                yield self.block(public)
+            after = rows[-1].key
 
     def marks(self, after: Key | None, through: Key | None) -> list[Row]:
-        """A page without its texts: each row's key, and its updated column if there is one."""
-        return self.table.rows(self.key, self._stamp, after, through, PAGE_ROWS + 1)
+        """Those of a page, which take less reading than its rows."""
+        columns, marked = self._layout.status_columns, 1 + len(self._stamps)
+        selected = [*self._stamps, *map(self.table.as_bytes, columns)]
+        rows = self.table.rows(self.key, selected, after, through, PAGE_ROWS + 1)
+        if not columns:
+            return rows
+        statuses = self._layout.statuses([self.table.cells(columns, row[marked:]) for row in rows])
+        return [(*row[:marked], status) for row, status in zip(rows, statuses, strict=True)]
 
-    def page(self, after: Key | None, through: Key | None) -> tuple[list[Row], list[Row]]:
+    def page(self, after: Key | None, through: Key | None) -> tuple[list[TableRow], list[Row]]:
         """A page's rows, and their marks."""
-        rows = self.table.rows(self.key, [self._body, *self._linked.values(), *self._stamp], after, through, PAGE_ROWS)
-        return rows, [(row[0], row[-1]) if self._stamp else row[:1] for row in rows]
+        found, marked = self.table.rows(self.key, self._selected, after, through, PAGE_ROWS), 1 + len(self._stamps)
+        rows = self._table_rows(found)
+        if not self._layout.status_columns:
+            return rows, [row[:marked] for row in found]
+        return rows, [(*values[:marked], row.status) for values, row in zip(found, rows, strict=True)]
 
-    def block(self, rows: Sequence[Row]) -> TableBlock:
-        ids = [row[0] if isinstance(row[0], int) else id_of(row[0]) for row in rows]
-        return TableBlock(self.table.name, ids, [row[1] for row in rows], self._encoding, self._to_text)
+    def matching(self, words: str, limit: int, ids_only: bool) -> list[TableRow]:
+        """The row whose id is `words`, and the last rows that hold them."""
+        searched = [] if ids_only else self._searched
+        return self._table_rows(self.table.search(self.key, self._selected, words, searched, limit))
 
-    def link(self, row: Row) -> str | None:
-        if self.site.link is None:
-            return None
-        values = {
-            name: (value or b"").decode(self._link_encoding, "replace")
-            for name, value in zip(self._linked, row[2:], strict=False)
-        }
-        values["id"] = id_of(row[0])
-        return _PLACEHOLDER.sub(lambda match: quote(values[match[1]], safe=""), self.site.link)
+    def _table_rows(self, found: Sequence[Row]) -> list[TableRow]:
+        body, columns, worded = 1 + len(self._stamps), self._cell_columns, self._layout.wording_columns
+        if not columns:  # the common case, kept quick
+            return [TableRow(row[0], row[body], (), {}, Status.VISIBLE) for row in found]
+        cells = [self.table.cells(columns, row[body + 1 :]) for row in found]
+        places = [body + 1 + columns.index(name) for name in worded]
+        return [
+            TableRow(row[0], row[body], tuple(row[place] or b"" for place in places), own, status)
+            for row, own, status in zip(found, cells, self._layout.statuses(cells), strict=True)
+        ]
 
+    def block(self, rows: Sequence[TableRow]) -> ForumBlock:
+        ids = [row.key if isinstance(row.key, int) else id_of(row.key) for row in rows]
+        faults = {n: fault for n, row in enumerate(rows) if self._cell_columns and (fault := self._fault(row))}
+        fields = (
+            self._layout.field_values(list(map(str, ids)), [row.cells for row in rows]) if self._cell_columns else {}
+        )
+        if self.site.link:
+            fields["link"] = [list(map(self._link, rows))]
+        return ForumBlock(
+            self.table.name, ids, [row.body for row in rows], fields, faults, self.table.encoding, self._layout.to_text
+        )
 
-def id_of(key: Key) -> str:
-    """A binary key is written in hexadecimal, unless it is text."""
-    if not isinstance(key, bytes):
-        return str(key)
-    text = key.decode(errors="surrogateescape")
-    return text if text.isprintable() else key.hex()
+    def _fault(self, row: TableRow) -> str | None:
+        if row.status is None:
+            return f"its status {row.cells[self._layout.status_columns[0]][:40]!r} is not among the site's `statuses`"
+        try:
+            for part in row.wording:
+                part.decode(self.table.encoding)
+        except UnicodeError:
+            return _UNDECODABLE.format("title or name", self.table.encoding)
+        return None
+
+    def _link(self, row: TableRow) -> str | None:
+        values = row.cells | {"id": id_of(row.key)}
+        return _PLACEHOLDER.sub(lambda match: quote(values[match[1]], safe=""), self.site.link or "")
 
 
 @contextmanager
 def open_table(site: TableSite) -> Iterator[TableReader]:
     site.check()
-    with closing(ForumTable(site.source, site.table)) as table:
+    with closing(ForumTable.open(site.source, site.table, site.encoding)) as table:
         yield TableReader(table, site)

@@ -12,7 +12,8 @@ import msgspec
 from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 from moderator.errors import ModeratorError
-from moderator.forums.table import ForumError, Key, checked_name, columns_of
+from moderator.forums.table import ForumError, Key, checked_name, columns_of, id_of
+from moderator.forums.table_site import Status
 from moderator.store import BusyError, Store
 from moderator.store.database import Row, quoted
 from moderator.store.records import encode
@@ -30,7 +31,13 @@ _FIRST_COLUMNS = {
     "moderator_digest": "BIGINT NOT NULL",  # of the text that was scored
 }
 # Added to a table that lacks them, so each must allow NULL.
-_LATER_COLUMNS = {"decision": "VARCHAR(7)", "categories": "VARCHAR(255)", "policy": "TEXT"}
+_LATER_COLUMNS = {
+    "decision": "VARCHAR(7)",
+    "categories": "VARCHAR(255)",
+    "policy": "TEXT",
+    "moderator_wording": "BIGINT",  # a digest of the title and name
+    "moderator_status": "VARCHAR(7)",
+}
 _HEAD = "head"
 
 
@@ -38,6 +45,8 @@ class VerdictRow(NamedTuple):
     id: int | str
     model: str
     moderator_digest: int
+    moderator_wording: int
+    moderator_status: str | None
     policy: str
     verdict: str | None = None
     decision: str | None = None
@@ -46,6 +55,15 @@ class VerdictRow(NamedTuple):
     robinson: float | None = None
     categories: str | None = None  # with commas between, as MySQL's FIND_IN_SET takes them
     error: str | None = None
+
+
+class LastScored(NamedTuple):
+    """How a row was when it got its verdict."""
+
+    is_current: bool  # the verdict is of this round
+    text_digest: int
+    wording_digest: int | None
+    status: Status | None
 
 
 class Page(msgspec.Struct):
@@ -66,7 +84,7 @@ class Page(msgspec.Struct):
         return bytes.fromhex(str(self.through)) if self.is_binary else self.through
 
 
-class Head(msgspec.Struct):
+class VerdictTableHead(msgspec.Struct):
     """What a table of verdicts is of."""
 
     site: str
@@ -99,12 +117,12 @@ class VerdictTable:
                 raise BusyError(f"another run is scoring into {self.name!r} in {self._db.name}") from None
             yield
 
-    def start(self, wanted: Head, named: bool, everything: bool) -> None:
+    def start(self, wanted: VerdictTableHead, named: bool, everything: bool) -> None:
         """Create the table, or make sure that it is this site's. A site `named` by the user may have moved."""
         saved = self._store.positions.get(self._positions, _HEAD)
         if saved and saved["version"] > FORMAT_VERSION:
             raise ModeratorError(f"the table {self.name!r} was written by a newer release: upgrade moderator")
-        head = msgspec.convert(saved, Head) if saved else None
+        head = msgspec.convert(saved, VerdictTableHead) if saved else None
         is_same = head is not None and head.site == wanted.site and (named or head.origin == wanted.origin)
         exists = self._db.has_table(self.name)
         if exists and (head is None or not {"id", *_FIRST_COLUMNS} <= columns_of(self._db, self.name).keys()):
@@ -121,17 +139,22 @@ class VerdictTable:
             is_stale = (head.origin, head.reading, head.judge) != (wanted.origin, wanted.reading, wanted.judge)
             wanted.round = head.round + (everything or is_stale)
             [(wanted.rows,)] = self._db.query(f"SELECT COUNT(*) FROM {self._table}")
+            self._add_later_columns()
         if wanted != head or not exists:  # a new round, or someone has deleted verdicts: no page can be passed over
             with self._db.transaction():
+                if exists and head and head.reading != wanted.reading:  # the rows have not changed, but their meaning
+                    self._db.query(f"UPDATE {self._table} SET moderator_wording = NULL, moderator_status = NULL")
                 self._store.positions.clear(self._positions)
                 self._store.positions.save(self._positions, {_HEAD: wanted})
         if not exists:
             self._create()
+        self._store.decisions.register(self.name, wanted.site, self._integer_ids)
+
+    def _add_later_columns(self) -> None:
         present = columns_of(self._db, self.name)
         for column, kind in _LATER_COLUMNS.items():
             if column not in present:
                 self._db.query(f"ALTER TABLE {self._table} ADD COLUMN {column} {kind}")
-        self._store.decisions.register(self.name, wanted.site, self._integer_ids)
 
     def _create(self) -> None:
         is_sqlite = isinstance(self._db, SQLite)
@@ -146,20 +169,27 @@ class VerdictTable:
         saved = self._store.positions.get(self._positions, _page_name(after))
         return msgspec.convert(saved, Page) if saved else None
 
-    def digests(self, ids: Sequence[int | str]) -> dict[str, tuple[bool, int]]:
-        """For each id that has a verdict, whether that is of this round, and the digest of its text."""
-        rows = self._db.among(f"SELECT id, moderator_round, moderator_digest FROM {self._table} WHERE id IN (...)", ids)
+    def last_scored(self, keys: Sequence[Key]) -> dict[str, LastScored]:
+        """By id, for the rows that have a verdict."""
+        columns = "id, moderator_round, moderator_digest, moderator_wording, moderator_status"
+        rows = self._db.among(f"SELECT {columns} FROM {self._table} WHERE id IN (...)", map(stored_id, keys))
         return {
-            id_.decode() if isinstance(id_, bytes) else str(id_): (round_ == self._head.round, digest)
-            for id_, round_, digest in rows
+            id_of(id_): LastScored(round_ == self._head.round, text, wording, status and Status(status))
+            for id_, round_, text, wording, status in rows
         }
 
-    def save(
-        self, verdicts: Sequence[VerdictRow], replaced: Sequence[int | str], pages: Mapping[Key | None, Page]
-    ) -> None:
-        """`replaced` are the ids of those that have a row already."""
+    def passed(self, site: str, keys: Sequence[Key]) -> dict[str, float]:
+        """The scores of those whose verdict is `ok`, by id. It needs no `start`."""
+        head = self._store.positions.get(self._positions, _HEAD)
+        if not (head and head["site"] == site and self._db.has_table(self.name)):
+            return {}
+        sql = f"SELECT id, score FROM {self._table} WHERE verdict = 'ok' AND id IN (...)"
+        return {id_of(id_): score for id_, score in self._db.among(sql, map(stored_id, keys))}
+
+    def save(self, verdicts: Sequence[VerdictRow], replaced: Sequence[Key], pages: Mapping[Key | None, Page]) -> None:
+        """`replaced` are the keys of the rows whose verdicts go, whether or not they get another."""
         with self._db.transaction():
-            self._db.among(f"DELETE FROM {self._table} WHERE id IN (...)", replaced)
+            self._db.among(f"DELETE FROM {self._table} WHERE id IN (...)", map(stored_id, replaced))
             rows: list[Row] = [(*row, self._head.round) for row in verdicts]
             self._db.insert(self._table, ", ".join([*VerdictRow._fields, "moderator_round"]), rows)
             self._head.rows += len(verdicts) - len(replaced)
@@ -169,3 +199,9 @@ class VerdictTable:
 
 def _page_name(after: Key | None) -> str:
     return xxh3_128_hexdigest(repr(after).encode())
+
+
+def stored_id(key: Key) -> int | str:
+    if isinstance(key, int) and key >= 2**63:
+        raise ForumError(f"the id {key} is too large for a table of verdicts")
+    return key if isinstance(key, int) else id_of(key)

@@ -68,7 +68,7 @@ class Pipeline:
         All are counted; kept are the flagged ones, the random sample, and those stored before. With `queue`, all are
         kept and offered for review. `policy` is the one that was named for all the posts, or for each, if any was.
         `seen_before` has the ids that were scored earlier, kept or not, each with whether it has been edited since.
-        The ids in `unread` have no text, and are left out.
+        The ids in `unread` are left out: they have no text, or the forum has dealt with them.
         `already_done` says that the caller itself passes `concealed` on to the forum, so nothing is to be sent.
         """
         store, seen_before = self._store, seen_before or {}
@@ -104,6 +104,23 @@ class Pipeline:
             )
         concealed = {action.id: action.action for action in last.values() if action.live and action.action.conceals}
         return Recorded(numbers, saved.added, concealed, refused)
+
+    def keep(
+        self, site: str, posts: Mapping[str, tuple[Post, PostVerdict]], model_id: str, settings_id: str
+    ) -> dict[str, int]:
+        """Store posts with their verdicts so that they can be labelled, without counting or acting on them.
+
+        Returns the numbers of those that the store now holds, by id.
+        """
+        store = self._store
+        with store.db.transaction():
+            numbers = store.posts.save(site, {id: post for id, (post, _) in posts.items()}).numbers
+            stored = store.posts.get_many(numbers.values())
+            store.verdicts.save(model_id, settings_id, [(stored[n], posts[id][1]) for id, n in numbers.items()])
+            self._finish(
+                Actor(store, self.settings), store.posts.get_many(stored).values(), store.actions.latest(stored)
+            )
+        return numbers
 
     def score_stored(
         self,

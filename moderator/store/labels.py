@@ -37,9 +37,11 @@ _PUT_IN_FORCE = f"""UPDATE moderator_posts SET entry = (
     WHERE l.post = moderator_posts.number AND l.withdrawn IS NULL
     ORDER BY CASE l.source {_STRENGTHS} END DESC, l.time DESC, l.number DESC LIMIT 1
 ) WHERE number IN (...)"""
+# StoredPost.needs_no_review, in SQL.
 _MARK_JUDGED = f"""UPDATE moderator_scores SET judged = EXISTS (
     SELECT 1 FROM moderator_posts p JOIN moderator_labels l ON l.number = p.entry
-    WHERE p.number = moderator_scores.post AND l.source IN {HUMAN_SOURCES} AND l.text IS NULL
+    WHERE p.number = moderator_scores.post AND ((l.source IN {HUMAN_SOURCES} AND l.text IS NULL)
+        OR (l.source = {SOURCES.index(LabelSource.STATUS)} AND l.label = {LABEL_CODES[Label.HARMFUL]}))
 ) WHERE post IN (...)"""
 
 

@@ -243,6 +243,11 @@ class Posts:
         rows = self._by_id(encode(site), map(encode, ids), "text")
         return {id.decode(): text.decode() for id, (text,) in rows.items()}
 
+    def by_id(self, site: str, ids: Iterable[str]) -> dict[str, StoredPost]:
+        """Those of `ids` that the store holds."""
+        numbers = [number for (number,) in self._by_id(encode(site), map(encode, ids), "number").values()]
+        return {post.id: post for post in self.get_many(numbers).values()}
+
     def numbers_with_prefix(self, site: str, prefix: str) -> dict[str, int]:
         """By id, for the posts whose id starts with `prefix`."""
         sql = "SELECT id, number FROM moderator_posts WHERE id >= ? AND id < ? AND site = ?"

@@ -10,7 +10,7 @@ from moderator.categories import URGENT, checked_category
 from moderator.post import LabelSource
 from moderator.store.database import Database
 from moderator.store.posts import POST_COLUMNS, Posts, stored_post
-from moderator.store.records import DRAWN, StoredPost, encode
+from moderator.store.records import DRAWN, HUMAN_SOURCES, StoredPost, encode
 from moderator.store.verdicts import ABOVE_ALL_TIERS, HARMFUL_TIER, OK_TIER, URGENT_TIER
 from moderator.verdicts import HARMFUL, OK
 
@@ -177,7 +177,8 @@ class Queue:
         """
         drawn, judged = defaultdict[int, int](int), defaultdict[int, list[int]](list)
         for post, verdict, is_judged in self._db.query(
-            "SELECT s.post, s.verdict, s.judged FROM moderator_posts p JOIN moderator_scores s ON s.post = p.number"
+            f"SELECT s.post, s.verdict, s.judged = 1 AND l.source IN {HUMAN_SOURCES} FROM moderator_posts p"
+            " JOIN moderator_scores s ON s.post = p.number LEFT JOIN moderator_labels l ON l.number = p.entry"
             f" WHERE p.queued = {DRAWN} ORDER BY s.post DESC"
         ):
             drawn[verdict] += 1

@@ -19,7 +19,7 @@ _MAX_BYTES_PER_CHARACTER = 4  # in UTF-8
 
 # A label, source or category is stored as its position here, so a new one goes at the end.
 LABELS = (Label.HARMFUL, Label.HARMLESS, Label.UNSURE)
-SOURCES = (LabelSource.BOARD, LabelSource.STOP_WORD, LabelSource.IMPORT, LabelSource.MODERATOR)
+SOURCES = (LabelSource.BOARD, LabelSource.STOP_WORD, LabelSource.IMPORT, LabelSource.MODERATOR, LabelSource.STATUS)
 CATEGORY_CODES = (
     *("violence", "self_harm", "personal_data", "illicit", "defamation", "spam"),
     *("hate", "harassment", "sexual", "other", "profanity"),
@@ -125,6 +125,11 @@ class StoredPost(NamedTuple):
     def judged(self) -> bool:
         """Whether a person has labelled the present wording."""
         return self.source is not None and self.source.is_human and not self.edited
+
+    @property
+    def needs_no_review(self) -> bool:
+        """Whether a person has labelled the present wording, or the forum has been seen to remove the post."""
+        return self.judged or (self.source == LabelSource.STATUS and self.label == Label.HARMFUL)
 
 
 class EarlierWording(NamedTuple):

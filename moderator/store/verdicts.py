@@ -68,7 +68,7 @@ class StoredVerdicts:
         rows = []
         for post, given in scored:
             priority = _priority(post, given, post.number in were_flagged)
-            place = priority, int(bool(post.queued) and priority < HARMFUL_TIER), int(post.judged)
+            place = priority, int(bool(post.queued) and priority < HARMFUL_TIER), int(post.needs_no_review)
             result = given.score, given.verdict, given.encoded_categories, encode(given.policy)
             rows.append((post.number, *made_by, *result, *place))
         db.among(

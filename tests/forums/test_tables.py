@@ -17,62 +17,17 @@ from moderator.classifier.decisions import Thresholds
 from moderator.classifier.model_file import save_model
 from moderator.errors import ModeratorError
 from moderator.forums import table_rows, table_verdicts
-from moderator.forums.table_rows import TableSite
-from moderator.forums.table_verdicts import score_table
 from moderator.moderation.pipeline import Pipeline, is_sampled
 from moderator.post import Label, LabelSource
-from moderator.store import Batch, Store, connect
+from moderator.store import Batch, Store
 from moderator.store.database import quoted
 from tests.databases import PASSWORD
+from tests.forums.tables import KIND, RUDE, Forum, queued, verdicts
 from tests.storing import Sample, save_samples
-
-KIND, RUDE = "今日はいい天気ですね", "死ねよクズ、殺すぞ"
-
-
-class Forum:
-    def __init__(self, url):
-        self.url, self.db, self.is_sqlite = url, connect(url), "://" not in url
-
-    def create(self, rows, columns="id BIGINT PRIMARY KEY, body TEXT, edited INTEGER", table="posts"):
-        self.db.query(f"CREATE TABLE {table} ({columns})" + ("" if self.is_sqlite else " CHARSET=utf8mb4"))
-        self.add(rows, table)
-
-    def add(self, rows, table="posts"):
-        with self.db.snapshot():
-            self.db.run_many(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
-
-    def score(self, store, everything=False, model=None, **settings):
-        site = TableSite(**{"name": "forum", "source": self.url, "table": "posts", "into": "verdicts", **settings})
-        return score_table(store, site, everything=everything, model=model, jobs=1)
-
-
-@pytest.fixture
-def forum(db, request, tmp_path):
-    """A database of the same kind as the store, and apart from it."""
-    kind = request.node.callspec.params["db"]
-    url = tmp_path / "forum.db" if kind == "sqlite" else request.getfixturevalue(f"{kind}_server").new_database()
-    forum = Forum(str(url))
-    yield forum
-    forum.db.close()
-
-
-@pytest.fixture(autouse=True)
-def small_pages(monkeypatch):
-    for module in table_rows, table_verdicts:
-        monkeypatch.setattr(module, "PAGE_ROWS", 5)
 
 
 def kind_rows(ids):
     return [(id_, KIND, 0) for id_ in ids]
-
-
-def verdicts(store, column="verdict", table="verdicts"):
-    rows = store.db.query(f"SELECT id, {column} FROM {quoted(table)}")
-    return {id_.decode() if isinstance(id_, bytes) else id_: value for id_, value in rows}
-
-
-def queued(store):
-    return {post.id: post for post in store.posts.where("1 = 1")}
 
 
 def records(done):

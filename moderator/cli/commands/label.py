@@ -105,9 +105,12 @@ def _withdraw(store: "Store", entries: dict[int, int], dry_run: bool) -> None:
 def _label_one(
     store: "Store", id: str, site: str | None, given: "Annotation", policy: str | None, by: str | None
 ) -> None:
+    from moderator.forums.table_search import copy_matches
     from moderator.moderation.pipeline import Pipeline
     from moderator.store import Batch
 
+    for fault in copy_matches(store, id, site, ids_only=True):
+        say(f"moderator: note: {fault}")
     pipeline, post = Pipeline(store), store.posts.find(id, site)
     if policy is not None:
         pipeline.settings.scoring.checked_policy(policy)

@@ -16,7 +16,7 @@ from moderator.cli.terminal import progress, say, show_records
 
 if TYPE_CHECKING:
     from moderator.files import Block, ReadOptions
-    from moderator.forums.table_rows import TableSite
+    from moderator.forums.table_site import TableSite
     from moderator.moderation.batch import Tally
     from moderator.moderation.file_scoring import ScoringRun
 
@@ -93,7 +93,7 @@ def command(
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     forum = None
     if source is not None or into is not None:
-        from moderator.forums.table_rows import TableSite
+        from moderator.forums.table_site import TableSite
 
         if source is None or table is None:
             raise click.UsageError("a forum's table needs both --source and --table")
@@ -144,7 +144,7 @@ def _check_options(modes_asked: list[bool]) -> None:
 def _configured_table(name: str | None) -> "TableSite":
     from moderator.config import Config
     from moderator.forums.sites import choose_sites, load_sites
-    from moderator.forums.table_rows import TableSite
+    from moderator.forums.table_site import TableSite
 
     [site] = choose_sites(load_sites(Config.load()), (), name)
     if not isinstance(site, TableSite):

@@ -16,6 +16,7 @@ const PHRASES = {
   "verdict.review": ["Needs a look", "要確認"],
   "verdict.harmful": ["Flagged", "有害判定"],
   "source.board": ["from its board", "板の設定"],
+  "source.status": ["from its status on the forum", "掲示板での状態"],
   "source.stop-word": ["by a stop word", "NGワード"],
   unscored: ["Could not be scored: {}", "判定できません: {}"],
   open: ["Open in the forum ↗", "掲示板で開く ↗"],
