@@ -145,16 +145,18 @@ def measure_overload(home: Path, texts: list[str]) -> None:
     }
     for name, (length, body) in trials.items():
         with running(home) as site, ThreadPoolExecutor(1) as pool:
-            started, memory, times = time.perf_counter(), [total_megabytes(site)], []
+            started, memory, own, times = time.perf_counter(), [total_megabytes(site)], [], []
             clients = pool.submit(asyncio.run, all_clients(site.http.base_url.port, length, body))
             while not clients.done():
                 asked = time.perf_counter()
-                site.post("/v1/score", {"text": texts[len(times)]})  # fails the run unless it is answered
+                site.post("/v1/score", {"text": texts[len(times) % len(texts)]})  # fails the run unless it is answered
                 times.append((time.perf_counter() - asked) * 1000)
                 memory.append(total_megabytes(site))
-                time.sleep(0.05)
+                own.append(resident_megabytes(site))
+                time.sleep(0.2)
             singles = {"single_median_ms": statistics.median(times), "single_most_ms": max(times)}
             figures = {"seconds": time.perf_counter() - started, "idle_mb": memory[0], "most_mb": max(memory)}
+            figures["most_mb_less_mapped_files"] = max(own)
             show(f"{CLIENTS} {name}", **clients.result(), **figures, **singles, met=max(memory) < 600)
 
 

@@ -15,7 +15,7 @@ SMALL_BODY_BYTES = 64_000  # always accepted: an ordinary post, even with its Ja
 LARGE_BODY_BYTES = 1_100_000  # above this, a body is a batch rather than one long post
 # The total size of the bodies in progress. Each kind has its own, so that batches cannot crowd out long posts.
 MEDIUM_BODIES_BYTES = 16_000_000
-LARGE_BODIES_BYTES = 40_000_000
+LARGE_BODIES_BYTES = 20_000_000  # two full batches keep their worker busy; more would only wait
 MAX_POSTS_IN_BATCHES = 50_000  # a few seconds of work
 MAX_STORE_JOBS = 200  # a stalled store must leave connections free for scoring
 

@@ -12,8 +12,7 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from fastapi import Request
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request  # not FastAPI's: each worker would load all of it
 
 from moderator.errors import ModeratorError
 from moderator.post import Post
@@ -25,12 +24,12 @@ from moderator.verdicts import Result, Verdicts
 
 T = TypeVar("T")
 
-# Costs are in characters, each of which takes about a microsecond to score.
+# Costs are in characters, each of which takes a microsecond or two to score.
 _COST_OF_A_POST = 8  # measured: the work that does not depend on its length
 _EXPLAINING_FACTOR = 3  # measured
 _SHORT_REQUEST = 300  # up to here, sending it to a worker would take longer than scoring it
 _MEDIUM_REQUEST = 8_000  # Perspective's longest comment, in Japanese
-_CALL_ON_THE_LOOP = 4_000  # the longest that other requests should be held up: 4 ms
+_CALL_ON_THE_LOOP = 4_000  # the longest that other requests should be held up: a few milliseconds
 _CALL_IN_A_WORKER = 50_000  # long enough to hide the overhead, and short enough for batches to take turns
 
 
