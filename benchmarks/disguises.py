@@ -40,7 +40,7 @@ def stretched(text: str) -> str:
 
 
 def in_hiragana(text: str) -> str:
-    return "\n".join(sounds_of(text.split("\n"))).translate(HIRAGANA)
+    return re.sub(r"\w+", lambda letters: next(sounds_of([letters[0]])), text).translate(HIRAGANA)
 
 
 def in_romaji(text: str) -> str:
