@@ -14,7 +14,7 @@ from moderator.text.words import clause_ends
 # Commas, spaces between Japanese words, laughter, emoji and other signs; but not the brackets and dots inside a clause.
 _PAUSE = re.compile(r"(?<=[^\0-~])(?:[^\w「」『』()・%○*-]|w++(?![a-z]))++|(?:[^\w「」『』()・%○*-]++)(?=[^\0-~])")
 _MECAB_LIMIT = 1000  # characters; MeCab's time is quadratic in a run of one kind of character
-# These four lengths are in characters, and are guesses. Shorter limits cost much time on ordinary posts.
+# These four lengths are in characters, and are guesses. Lower limits cost much time on ordinary posts.
 _SHORTEST_CLAUSE = 5
 _LONGEST_CLAUSE = 32  # MeCab looks for more cuts in a longer one
 _LONGEST_SUSPECT_SENTENCE = 40  # for one that has a stop word and ends in no full stop

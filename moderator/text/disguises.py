@@ -57,9 +57,8 @@ _KINDS = {
     "loan": "[フテデウシチジヴトドツクイ]",  # starts a foreign syllable such as ファ or ティ
     "small-y": "[ゃゅょャュョ]",
     "small-rare": "[ゎヮゕゖヵㇰ-ㇿ]",
-    **{
-        f"vowel-{vowel}": f"[{both_scripts(kana)}]" for vowel, kana in zip("aueo", "あうえお", strict=True)
-    },  # いい is everywhere
+    # い is left out: いい is too common to be a sign of stretching.
+    **{f"vowel-{vowel}": f"[{both_scripts(kana)}]" for vowel, kana in zip("aueo", "あうえお", strict=True)},
     **{f"small-{vowel}": f"[{both_scripts(kana)}]" for vowel, kana in zip("aiueo", "ぁぃぅぇぉ", strict=True)},
     **{
         f"{script}-{vowel}": f"(?=[{letters}])[{KANA_BY_VOWEL[vowel]}]"
@@ -103,7 +102,7 @@ _TRIGRAMS = [
     (Sign.HIRAGANA, ".*", "hiragana.*", "hiragana.*"),
     (Sign.KANJI_OR_KATAKANA, ".*", f"{_KATAKANA}|kanji|kana-like", ".*"),
 ]
-_SIGNS = np.zeros((len(_KINDS),) * 3, np.uint16)
+_SIGNS = np.zeros((len(_KINDS),) * 3, np.uint16)  # by those three kinds
 for _sign, *_names in _TRIGRAMS:
     _SIGNS[np.ix_(*map(_named, _names))] |= _sign.value
 _CAN_REPEAT = np.isin(np.arange(len(_KINDS)), _named(f"{_JAPANESE}|latin.*"))
@@ -119,23 +118,24 @@ def find_signs(plain: Passages) -> Ints:
     kinds[repeats[_CAN_REPEAT[kinds[repeats]]]] = _REPEAT
     signs = _SIGNS.take((kinds[:-2] * len(_KINDS) + kinds[1:-1]) * len(_KINDS) + kinds[2:])
     by_passage = np.bitwise_or.reduceat(signs, plain.starts).astype(np.int64) & ~Sign.SPACED.value
+
     codes = plain.codes
-    alternates = (codes[2:] == codes[:-2]) & (codes[1:-1] > END) & (codes[1:-1] != codes[2:])
-    if len(thrice := (alternates[2:] & alternates[:-2] & (codes[4:] > ord("`"))).nonzero()[0]):
+    # Whether each letter comes again after one other.
+    alternates = (codes[2:] == codes[:-2]) & (codes[1:-1] != END) & (codes[1:-1] != codes[2:]) & (codes[2:] >= ord("a"))
+    if len(thrice := (alternates[2:] & alternates[:-2]).nonzero()[0]):
         by_passage[plain.ends.searchsorted(thrice)] |= Sign.INTERLEAVED.value
+
     # One letter between separators is common, so it counts only with two more soon after.
-    lone = (signs & Sign.SPACED.value != 0).nonzero()[0]
-    if len(lone) > 2:
+    if len(lone := (signs & Sign.SPACED.value != 0).nonzero()[0]) > 2:
         owners = plain.ends.searchsorted(lone)
-        by_passage[owners[2:][(lone[2:] - lone[:-2] <= _SPACED_REACH) & (owners[2:] == owners[:-2])]] |= (
-            Sign.SPACED.value
-        )
+        is_third = (lone[2:] - lone[:-2] <= _SPACED_REACH) & (owners[2:] == owners[:-2])
+        by_passage[owners[2:][is_third]] |= Sign.SPACED.value
     return by_passage
 
 
 _LETTER = rf"[^\W_w{LENGTH_MARKS}]"
 _SEPARATORS = re.compile(rf"[\W_w{LENGTH_MARKS}]++")
-# Four lone letters or more; five where the separators could be those of a word like コーヒーメーカー.
+# Three lone letters or more; five where the separators could be those of a word like コーヒーメーカー.
 _SPACED_RUN = re.compile(
     rf"(?<!{_LETTER}){_LETTER}(?:(?:{_SEPARATORS.pattern}{_LETTER}(?!{_LETTER})){{4,}}+"
     rf"|(?:[\W_w]++[{LENGTH_MARKS}]?[\W_w]*+{_LETTER}(?!{_LETTER})){{2,}}+)"
@@ -174,6 +174,7 @@ def _undouble(text: str) -> Iterator[Edit]:
         yield from ((*run.span(), run[1] * max(len(run[0]) // copies, 1)) for run in runs)
 
 
+# A kana's own vowel twice or more, doubled length marks, a lone w inside Japanese, or any letter three times.
 _STRETCH = re.compile(
     "|".join(
         f"(?<=[{KANA_BY_VOWEL[vowel]}])[{both_scripts(kana)}ー~]{{2,}}+"
@@ -190,6 +191,7 @@ def _unstretch(text: str) -> Iterator[Edit]:
             yield *stretch.span(), ""
 
 
+# Small kana where ordinary spelling has none.
 _ODD_SMALL = re.compile(
     "(?<![フテデウシチジヴトドツ])[ァィゥェォ]|(?<![きぎしじちぢにひびぴみりキギシジチヂニヒビピミリテデフ])[ゃゅょャュョ]"
     r"|[ぁぃぅぇぉゎヮゕゖㇰ-ㇿ]|(?<![\d一-鿿])[ヵヶ]|ヵ(?=[ァ-ー])"

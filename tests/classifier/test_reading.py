@@ -1,6 +1,10 @@
 """The reading step as users meet it, with the bundled model."""
 
+from itertools import chain
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from moderator.classifier.counts import count_posts
 from moderator.classifier.model_file import load_model
@@ -125,8 +129,8 @@ def test_a_title_over_the_limit_is_an_error(judge):
     ],
 )
 def test_added_terms_are_found_in_every_reading(judge, post, typed):
-    settings = ScoringSettings(stop_words=StopWordSettings(add=("ヌルポガ", "spam.example", "nullpo")))
-    result = result_of(Judge(judge.model, settings), post)
+    chosen = ScoringSettings(stop_words=StopWordSettings(add=("ヌルポガ", "spam.example", "nullpo")))
+    result = result_of(Judge(judge.model, chosen), post)
     if typed:
         assert result["verdict"] != "ok"
         assert shown(post, result["clues"][0]) == {typed}
@@ -172,3 +176,19 @@ def test_harm_is_found_and_explained_in_any_part_of_a_very_long_post(judge):
 def test_the_limit_is_on_a_post_as_typed_not_on_its_readings(judge, monkeypatch):
     monkeypatch.setattr("moderator.clues.reader.MAX_POST_BYTES", 400)
     assert "error" not in result_of(judge, "㍿" * 100 + "ー".join(KIND))
+
+
+PIECES = [
+    *"死ねカスーっｗ・。\n >＞<[]*@力ぁ\u202e\u202c\0\u200bﾞｶ㍉",
+    *("<b>", "<blockquote>", "<br>", "[quote]", "&#27515;", "http://a.example", "shine", ABUSE, KIND * 6),
+]
+FIELDS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.builds(Post, FIELDS, st.none() | FIELDS, st.none() | FIELDS), max_size=3))
+def test_explaining_changes_no_verdict_and_every_span_holds_its_clue(judge, posts):
+    for plain, result, post in zip(*(judge.decide(posts, how).results() for how in (False, True)), posts, strict=True):
+        assert plain.items() <= result.items()
+        for clue in chain(result["clues"], *result.get("category_clues", {}).values()):
+            assert shown(post, clue) == {clue["text"]} != {""}
