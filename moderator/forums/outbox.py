@@ -25,6 +25,10 @@ def connector_for(settings: ActionSettings) -> Connector | None:
         from moderator.forums.webhook import WebhookConnector  # httpx is slow to load
 
         return WebhookConnector(settings.webhook, settings.secret or "")
+    if settings.wordpress is not None:
+        from moderator.forums.wordpress import WordPressConnector
+
+        return WordPressConnector(settings.wordpress)
     return None
 
 

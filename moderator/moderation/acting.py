@@ -1,6 +1,6 @@
 """The rules for what is to be done on a forum. They only decide and log; forums/outbox.py sends."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -67,12 +67,16 @@ def by_ruling(post: StoredPost) -> Step | None:
     )
 
 
+def action_for(verdict: Verdict | None, categories: Iterable[str], settings: ActionSettings) -> Action:
+    if _is_self_harm_alone(tuple(categories)):
+        return Action.RESTORE  # the writer needs help, not removal
+    if verdict == "harmful":
+        return Action.HIDE
+    return Action.HOLD if verdict == "review" and settings.hold_review else Action.RESTORE
+
+
 def by_verdict(post: StoredPost, verdict: Verdict | None, settings: ActionSettings) -> Step:
-    action = Action.RESTORE
-    if verdict == "harmful" or (verdict == "review" and settings.hold_review):
-        action = Action.HIDE if verdict == "harmful" else Action.HOLD
-    if _is_self_harm_alone(tuple(post.categories)):
-        action = Action.RESTORE  # the writer needs help, not removal
+    action = action_for(verdict, post.categories, settings)
     scores = [f"score {post.score or 0:.2f}", *(f"{name} {score:.2f}" for name, score in post.categories.items())]
     return Step(action, Cause.MODEL, f"{post.verdict}: {', '.join(scores)}", tuple(post.categories))
 

@@ -11,6 +11,15 @@ from moderator.errors import ModeratorError
 _LEAST_SECRET_BYTES = 24  # as Standard Webhooks asks
 
 
+class WordPressSettings(Section, frozen=True):
+    url: Annotated[str, msgspec.Meta(pattern="^https?://")]
+    user: str
+    password: str  # an application password
+
+    def __repr__(self) -> str:
+        return "WordPressSettings(…)"
+
+
 class ActionSettings(Section, frozen=True):
     enabled: bool = False  # until then the site is only watched
     hold_review: bool = False
@@ -19,6 +28,7 @@ class ActionSettings(Section, frozen=True):
     min_hidden: Annotated[int, msgspec.Meta(ge=1)] = 20  # fewer in an hour never trip it. A guess
     webhook: str | None = None
     secret: str | None = None
+    wordpress: WordPressSettings | None = None
 
     def __repr__(self) -> str:
         return "ActionSettings(…)"  # the address and the secret must stay out of logs
@@ -26,6 +36,8 @@ class ActionSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.webhook is None:
             return
+        if self.wordpress is not None:
+            raise ValueError("give a site either `webhook` or `wordpress`")
         if not self.webhook.startswith(("http://", "https://")):
             raise ValueError("the webhook must start with https:// or http://")
         try:
@@ -38,7 +50,7 @@ class ActionSettings(Section, frozen=True):
     @property
     def has_connector(self) -> bool:
         """Whether actions are sent. If not, the forum reads them from our replies or from a table of verdicts."""
-        return self.webhook is not None
+        return self.webhook is not None or self.wordpress is not None
 
 
 class AlertSettings(Section, frozen=True):

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from moderator.errors import ModeratorError
-from moderator.server import openai, perspective, review, v1
+from moderator.server import openai, perspective, review, v1, wordpress
 from moderator.server.access import Access, Right, refuse_other_pages
 from moderator.server.http_api import Handler, HttpApi
 from moderator.server.limits import RETRY_AFTER_SECONDS
@@ -43,7 +43,7 @@ _SECURITY_HEADERS = [
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": str(RETRY_AFTER_SECONDS)}}
 
 _PAGE = HttpApi(APIRouter(include_in_schema=False), Right.PUBLIC)  # it holds no data, and asks for a key itself
-_APIS = v1.API, perspective.API, openai.API, review.API, _PAGE
+_APIS = v1.API, perspective.API, openai.API, review.API, wordpress.API, _PAGE
 
 
 @_PAGE.router.api_route("/", methods=["GET", "HEAD"])
