@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.categories import categories
 from benchmarks.data import Row, at_least, at_most, certain, dialogues, load, parser_for, report
 from benchmarks.disguises import disguises, false_alarms
 from benchmarks.peers import PEERS, train_apart
@@ -34,7 +35,9 @@ def compare(data: Path, bundled: Model, test: list[Row]) -> None:
 
     scorers = {"bundled": ours(bundled), "bundled, without its screen": ours(replace(bundled, screen=None))}
     for recipe in "default", "paper":
-        scorers[f"{recipe} on forum_train alone"] = ours(train_bundled(forum_examples(data), recipe).model)
+        scorers[f"{recipe} on forum_train alone"] = ours(
+            train_bundled(forum_examples(load(data, "forum_train")), recipe).model
+        )
     with tempfile.TemporaryDirectory() as folder:
         for name, (_, read) in PEERS.items():
             train_apart(name, data, Path(folder, name))
@@ -53,8 +56,8 @@ def verdicts(classifier: Judge, rows: list[Row]) -> None:
     test = certain(rows)
     scores, harmful = classifier.decide([row["text"] for row in test]), np.array([row["label"] == 1 for row in test])
     removed = scores.verdict == HARMFUL
-    at_least("average precision", average_precision(scores.score, harmful), 0.87)
-    at_least("F1 of `harmful`", 2 * (removed & harmful).sum() / (removed.sum() + harmful.sum()), 0.79)
+    at_least("average precision", average_precision(scores.score, harmful), 0.88)
+    at_least("F1 of `harmful`", 2 * (removed & harmful).sum() / (removed.sum() + harmful.sum()), 0.8)
     report("precision of `harmful`", harmful[removed].mean())
     report("recall of `harmful`", removed[harmful].mean())
     report("share of harmful posts that are `ok`", (scores.verdict == OK)[harmful].mean())
@@ -71,7 +74,7 @@ def length(data: Path, classifier: Judge, test: list[Row]) -> None:
     chats, draw = dialogues(data), random.Random(0)
     lines = classifier.decide([line for chat in chats for line in chat]).verdict
     at_most("chat lines that are `harmful`, %", 100 * (lines == HARMFUL).mean(), 0.05)
-    report("chat lines that are `review`, %", 100 * (lines == OK + 1).mean())
+    at_most("chat lines that are flagged, %", 100 * (lines != OK).mean(), 0.8)
     whole = classifier.decide(["\n".join(chat) for chat in chats]).verdict
     at_most("whole dialogues that are `harmful`, %", 100 * (whole == HARMFUL).mean(), 1)
     at_most("whole dialogues that are `review`, %", 100 * (whole == OK + 1).mean(), 10)
@@ -111,6 +114,7 @@ def main() -> None:
     rows = load(data, "forum_test")
     compare(data, bundled, certain(rows))
     verdicts(Judge(bundled), rows)
+    categories(data, bundled)
     length(data, Judge(bundled), rows)
     stop_word_labels(data)
     disguises(data, Judge(bundled), rows)

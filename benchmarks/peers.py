@@ -5,6 +5,7 @@ python -m benchmarks.peers fasttext|svm MODEL INPUT OUTPUT
 """
 
 import pickle
+import random
 import shlex
 import subprocess
 import sys
@@ -19,6 +20,11 @@ import msgspec
 from benchmarks.data import certain, load
 
 Scorer = Callable[[list[str]], list[float]]
+
+Tagged = list[tuple[str, list[str]]]  # each text, with its categories
+
+_FASTTEXT = {"dim": 20, "epoch": 15, "lr": 0.5, "wordNgrams": 2, "minn": 1, "maxn": 3, "bucket": 500_000}
+_TF_IDF = {"analyzer": "char", "ngram_range": (1, 3), "min_df": 2, "sublinear_tf": True}
 
 
 def _splitter() -> Callable[[str], str]:
@@ -35,8 +41,7 @@ def train_fasttext(rows: list[dict[str, Any]], path: Path) -> None:
 
     split, lines = _splitter(), path.with_suffix(".txt")
     lines.write_text("".join(f"__label__{row['label']} {split(row['text'])}" for row in rows), "utf-8")
-    settings = {"dim": 20, "epoch": 15, "lr": 0.5, "wordNgrams": 2, "minn": 1, "maxn": 3, "bucket": 500_000}
-    fasttext.train_supervised(str(lines), thread=1, seed=1, verbose=0, **settings).save_model(str(path))
+    fasttext.train_supervised(str(lines), thread=1, seed=1, verbose=0, **_FASTTEXT).save_model(str(path))
 
 
 def load_fasttext(path: Path) -> Scorer:
@@ -56,8 +61,7 @@ def train_svm(rows: list[dict[str, Any]], path: Path) -> None:
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
 
-    vectoriser = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), min_df=2, sublinear_tf=True)
-    pipeline = make_pipeline(vectoriser, LinearSVC(C=0.5, random_state=0))
+    pipeline = make_pipeline(TfidfVectorizer(**_TF_IDF), LinearSVC(C=0.5, random_state=0))
     pipeline.fit(_normalised([row["text"] for row in rows]), [row["label"] for row in rows])
     path.write_bytes(pickle.dumps(pipeline))
 
@@ -71,6 +75,31 @@ def _normalised(texts: list[str]) -> list[str]:
     return [unicodedata.normalize("NFKC", text) for text in texts]
 
 
+def fasttext_by_category(posts: Tagged, names: tuple[str, ...], texts: list[str], work: Path) -> list[list[float]]:
+    import fasttext
+
+    split = _splitter()
+    lines = [" ".join([*(f"__label__{name}" for name in own or ["none"]), split(text)]) for text, own in posts]
+    random.Random(0).shuffle(lines)
+    (work / "posts.txt").write_text("".join(lines), "utf-8")
+    model = fasttext.train_supervised(str(work / "posts.txt"), loss="ova", thread=1, seed=1, verbose=0, **_FASTTEXT)
+    # Its own probabilities come from a coarse table, which would tie many posts, so the log-odds are worked out here.
+    weights = model.get_output_matrix()[[model.labels.index(f"__label__{name}") for name in names]]
+    return [(weights @ model.get_sentence_vector(split(text).strip())).tolist() for text in texts]
+
+
+def svm_by_category(posts: Tagged, names: tuple[str, ...], texts: list[str], _work: Path) -> list[list[float]]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    pipeline = make_pipeline(TfidfVectorizer(**_TF_IDF), OneVsRestClassifier(LinearSVC(C=0.5, random_state=0)))
+    pipeline.fit(_normalised([text for text, _ in posts]), [[name in own for name in names] for _, own in posts])
+    return list(pipeline.decision_function(_normalised(texts)).tolist())
+
+
+CATEGORY_PEERS = {"fasttext": fasttext_by_category, "svm": svm_by_category}
 PEERS = {"fasttext": (train_fasttext, load_fasttext), "svm": (train_svm, load_svm)}
 
 

@@ -17,6 +17,8 @@ _CEILINGS = {"allow": OK, "review": REVIEW, "harmful": HARMFUL}
 _DEFAULT_CEILINGS = dict.fromkeys(CATEGORIES, REVIEW) | dict.fromkeys(OVERALL, HARMFUL) | {"profanity": OK}
 # A category is a cause of the overall score if it scores at least this share of the likeliest one. A guess.
 _SHARE_OF_LIKELIEST = 0.5
+# Where the likeliest causes are allowed, another counts from this score. Chosen by cross-validation.
+_LEAST_BESIDE_ALLOWED = 0.035
 # For a category that the model lacks, which only an added term can flag.
 _UNLEARNT = Thresholds(review=0.5, harmful=math.inf)
 
@@ -65,7 +67,8 @@ class Policy:
         self.thresholds = thresholds
         self._rules = {name: _rule(name, settings.get(name), learnt.get(name, _UNLEARNT)) for name in CATEGORIES}
         self._names_causes = learnt.keys() >= set(OVERALL)
-        self._least_flagged = np.array([self.review_threshold(name) for name in learnt])
+        self._review_thresholds = {name: self.review_threshold(name) for name in CATEGORIES}
+        self._least_flagged = np.array([self._review_thresholds[name] for name in learnt])
 
     def allows(self, category: str) -> bool:
         return self._rules[category].ceiling == OK
@@ -83,18 +86,30 @@ class Policy:
     ) -> tuple[int, dict[str, float]]:
         """One post's verdict, and the categories that made it more than `ok`. `added` is as in `Scores.added_terms`."""
         overall = (score >= self.thresholds.review) + (score >= self.thresholds.harmful)
-        # A model that lacks one of the four cannot name a cause, so only a policy that lowers them all lowers this.
-        verdict = OK if self._names_causes else min(overall, max(self._rules[name].ceiling for name in OVERALL))
-        likeliest = max(by_category.get(name, 0) for name in OVERALL)
-        if by_category.get("self_harm", 0) > max(likeliest, self._rules["self_harm"].own.review):
-            overall = min(overall, REVIEW)  # the harsh words are most likely aimed at the writer
+        verdict, causes = OK, []
+        if not self._names_causes:  # then only a policy that lowers all four categories lowers the overall verdict
+            verdict = min(overall, max(self._rules[name].ceiling for name in OVERALL))
+        elif overall:
+            overall, causes = self._causes(overall, by_category)
         named = {}
-        for name, rule in self._rules.items():
+        for name, least in self._review_thresholds.items():
             own = by_category.get(name, 0.0)
-            is_cause = self._names_causes and name in OVERALL and own >= _SHARE_OF_LIKELIEST * likeliest
-            reached = rule.verdict(own, overall * is_cause) if is_cause or own >= rule.own.review else OK
+            if own < least and name not in causes and name not in added:
+                continue
+            rule = self._rules[name]
+            reached = rule.verdict(own, overall if name in causes else OK)
             if name in added and not reached and rule.ceiling:
-                reached, own = REVIEW, max(own, rule.own.review)
+                reached, own = REVIEW, max(own, least)
             if reached:
                 verdict, named[name] = max(verdict, reached), own
         return max(verdict, REVIEW) if None in added else verdict, named
+
+    def _causes(self, overall: int, by_category: Mapping[str, float]) -> tuple[int, list[str]]:
+        """The categories behind the overall score's verdict, and that verdict as far as they bear it out."""
+        least = _SHARE_OF_LIKELIEST * max(map(by_category.__getitem__, OVERALL))
+        causes = [name for name in OVERALL if by_category[name] >= least]
+        if all(map(self.allows, causes)):  # abuse in sexual words, say, scores mostly as sexual
+            return REVIEW, [name for name in OVERALL if by_category[name] >= _LEAST_BESIDE_ALLOWED]
+        if by_category.get("self_harm", 0) >= max(least, self._rules["self_harm"].own.review):
+            return REVIEW, causes  # the harsh words may well be aimed at the writer
+        return overall, causes

@@ -17,7 +17,8 @@ COUNTED_STEP = 1 / 12
 
 _USUAL_LENGTH = 28  # characters: a passage this long is not scaled
 _LENGTH_PADDING = 3  # keeps the scale of a one-word passage moderate
-_NEGLIGIBLE_SHARE = 0.1  # of the `review` threshold: no Robinson's score is worked out for a post that stays under it
+# Robinson's score is costly. It is not worked out where Graham's alone gives less than this share of `review`.
+_NEGLIGIBLE_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,13 @@ class Categories:
 
     @cached_property
     def _floors(self) -> tuple[Floats, Floats]:
-        """For each category, the Graham log-odds under which its score is negligible, and the least score there."""
+        """For each category, the Graham log-odds under which its score is negligible, and the score there."""
         floors = []
         for model in self.models:
-            scores = formulas.sigmoid(model.decision.log_odds)
-            row = max(int(scores[:, -1].searchsorted(_NEGLIGIBLE_SHARE * model.thresholds.review)) - 1, 0)
-            floors.append((model.decision.graham_axis[row], scores[row, 0]))
+            axis = model.decision.graham_axis
+            scores = model.decision.score(axis, np.full(len(axis), 0.5))
+            row = max(int(scores.searchsorted(_NEGLIGIBLE_SHARE * model.thresholds.review)) - 1, 0)
+            floors.append((axis[row], scores[row]))
         graham, score = np.array(floors).T
         return graham, score
 

@@ -23,7 +23,7 @@ class Screen:
 
     scorer: FittedScorer
     characters: int  # its longest run
-    cutoff: float  # it clears a passage that holds no stop word and has Graham log-odds under this
+    cutoff: float  # it clears a passage that holds no telling stop word and has Graham log-odds under this
 
 
 @dataclass(frozen=True)

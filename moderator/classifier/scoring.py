@@ -130,15 +130,13 @@ class Classifier:
 
     def _screen(self, passages: Passages, matches: Matches, attribution: Attribution | None) -> tuple[Evidence, Ints]:
         """The screen's scores of all passages, and the passages that it does not clear, which need the full model."""
-        screen, size, has_stop_word = self.model.screen, len(passages), matches.found.size > 0
-        if not screen or (size == 1 and has_stop_word):
+        screen, size, has_stop_word = self.model.screen, len(passages), self._reader.unscreenable(passages, matches)
+        if not screen or (size == 1 and has_stop_word[0]):
             return Evidence(np.empty(size), np.empty(size)), np.arange(size)
         explain = attribution is not None
         clues = joined(self._reader.runs(passages, screen.characters, matches, explain))
         evidence = screen.scorer.evidence(clues, size, self.model.recipe, explain)
-        unclear = evidence.graham >= screen.cutoff
-        if has_stop_word:
-            unclear[matches.owners(passages)] = True
+        unclear = (evidence.graham >= screen.cutoff) | has_stop_word
         if attribution and evidence.weights is not None:
             attribution.add(clues, evidence.weights * ~unclear[clues.owner], passages, np.arange(size))
         return evidence, unclear.nonzero()[0]
@@ -179,6 +177,6 @@ def worst_passages(graham: Floats, post: Ints, allowance: float | None) -> tuple
         return first, graham[first]
     worst = np.maximum.reduceat(graham, first)
     positions = np.where((graham == worst[post]).T, np.arange(len(post)), len(post)).T
-    return np.minimum.reduceat(positions, first), worst - _allowance(
-        np.bincount(post), allowance
-    ) if allowance else worst
+    if allowance:
+        worst -= _allowance(np.bincount(post), allowance)
+    return np.minimum.reduceat(positions, first), worst

@@ -109,6 +109,13 @@ class ClueReader:
     def matches(self, passages: Passages) -> Matches:
         return self._stop_words.find(passages) if self.settings.stop_words else NO_MATCHES
 
+    def unscreenable(self, passages: Passages, matches: Matches) -> Flags:
+        """Shape (n_passages,): those that hold a telling stop word, which the screen never clears."""
+        flags = np.zeros(len(passages), bool)
+        if matches.found.size:
+            flags[matches.owners(passages)[self._stop_words.are_telling(matches)]] = True
+        return flags
+
     def runs(self, passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
         letters = digits_as_zero(passages.letters) if self.settings.entities else passages.letters
         return character_clues(passages, letters, longest, matches, spans)

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Codes, Ints, to_text
+from moderator.arrays import Codes, Flags, Ints, to_text
 from moderator.clues.lexicon import OFFENSIVE_FAMILY, STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
 from moderator.text.characters import CENSOR, END, GAP
@@ -64,14 +64,14 @@ class Matches(NamedTuple):
         return owners
 
     def moved(self, passages: Passages, selection: Passages, chosen: Ints) -> "Matches":
-        """The same matches in `passages.select(chosen)`, which must hold all the stop words."""
+        """Those of the matches that are in `passages.select(chosen)`, at their places there."""
         if selection is passages:
             return self
         shift = np.ones(len(passages), np.int64)  # a chosen passage's shift is never positive, so 1 means left out
         shift[chosen] = selection.starts - passages.starts[chosen]
-        found = self.found + shift[self.owners(passages)] * np.array([[0], [1], [1]])
-        shifts = shift[passages.owner[self.innocent[0]]]
-        return Matches(found, (self.innocent + shifts)[:, shifts <= 0])
+        of_found, of_innocent = shift[self.owners(passages)], shift[passages.owner[self.innocent[0]]]
+        found = self.found + of_found * np.array([[0], [1], [1]])
+        return Matches(found[:, of_found <= 0], (self.innocent + of_innocent)[:, of_innocent <= 0])
 
 
 NO_MATCHES = Matches(NONE_FOUND, NONE_FOUND[1:])
@@ -107,6 +107,7 @@ class StopWords:
         self._is_innocent = np.fromiter(map(innocent.__contains__, self._keys), bool, len(self._keys))
         self._finder = Finder(self._keys)
         self._terms: dict[int, list[tuple[str, int, Term]]] = {}
+        self._is_telling = cache(self._has_telling_term)
 
     def _listed_terms(self, key: str) -> dict[str, Term]:
         """For each family, the first term that is listed with these letters."""
@@ -170,6 +171,14 @@ class StopWords:
         exposed = self._is_term.take(pattern, mode="clip") | is_censored
         exposed[1:] &= last[1:] > np.maximum.accumulate(last * protects)[:-1]
         return Matches(matches[:, exposed], matches[1:, protects])
+
+    def are_telling(self, matches: Matches) -> Flags:
+        """Shape (n_matches,). The others are everyday words, such as 駅 or 明日, that only add to other clues."""
+        return np.fromiter(map(self._is_telling, matches.found[0].tolist()), bool, matches.found.shape[1])
+
+    def _has_telling_term(self, pattern: int) -> bool:
+        terms = self._terms_of(pattern)
+        return any(family == OFFENSIVE_FAMILY or term.topic.strength != "context" for family, _, term in terms)
 
     def confirm(self, matches: Matches, words: Words) -> list[Hit]:
         """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""

@@ -141,8 +141,7 @@ def _read_batch(
     passages = reader.labelled_passages(texts)
     matches = reader.matches(passages)
     held = Holdings.of(reader.clues(passages, matches=matches)[0])
-    has_stop_word = np.zeros(len(passages), bool)
-    has_stop_word[matches.owners(passages)] = True
+    has_stop_word = reader.unscreenable(passages, matches)
     sizes = np.bincount(held.owner, minlength=len(passages))
     batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word, passages.lengths)
     return batch, count_holdings(batch.by_post(), rows) if count else None

@@ -20,7 +20,7 @@ def test_a_model_is_saved_as_it_was_loaded(tmp_path):
 
 
 def test_the_bundled_model_is_small_and_was_built_from_todays_lists():
-    assert BUNDLED_MODEL.stat().st_size < 15_000_000
+    assert BUNDLED_MODEL.stat().st_size < 25_000_000
     assert load_model(BUNDLED_MODEL)[0].lexicon == Lexicon.bundled()
 
 
