@@ -7,6 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 MAX_POST_BYTES = 1_000_000
+# The ids that forums give to everyone who is not logged in.
+_GUEST_IDS = {"0", "-1", "???", "guest", "anonymous", "none", "null", "ゲスト", "匿名", "名無し", "名無しさん"}
 
 
 class Post(msgspec.Struct, gc=False, omit_defaults=True):
@@ -39,6 +41,11 @@ class LabelSource(StrEnum):
     @property
     def is_human(self) -> bool:
         return self in (LabelSource.IMPORT, LabelSource.MODERATOR)
+
+
+def member_id(author: str | None) -> str | None:
+    """None for a guest: one guest's posts must not count against another, nor be erased with theirs."""
+    return None if not author or author.lower() in _GUEST_IDS else author
 
 
 def taught_text(text: str, title: str | None) -> str:

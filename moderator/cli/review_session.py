@@ -24,6 +24,7 @@ from moderator.verdicts import Result
 _LABEL_KEYS = {"1": Label.HARMFUL, "2": Label.HARMLESS, "3": Label.UNSURE}
 _CATEGORY_KEYS = dict(zip(string.ascii_lowercase, CATEGORIES, strict=False))
 _CHOOSE, _SKIP, _UNDO, _QUIT = "c", "s", "u", "q"
+_ALONE = "o"
 _HELP = "[1] harmful 有害   [2] harmless 無害   [3] unsure 保留   [c] categories   [s] skip   [u] undo   [q] quit"
 _SHOWN_CHARACTERS = 2000  # about a screenful
 
@@ -58,7 +59,8 @@ class ReviewSession:
         self._store, self._moderator, self._only = store, moderator, only
         self._console = Console(highlight=False, markup=False)
         self.batch = Batch.start(LabelSource.MODERATOR, labeller)
-        self._done: list[tuple[StoredPost, list[int]]] = []  # each post labelled or skipped, with its new entry
+        self._done: list[tuple[StoredPost, list[int]]] = []  # each post labelled or skipped, with its new entries
+        self._alone: int | None = None  # the post that is to be judged without the rest of its flood
 
     @property
     def labelled(self) -> int:
@@ -70,13 +72,15 @@ class ReviewSession:
             while post or self._done:
                 self._show(post)
                 keys = {_QUIT, *([_UNDO] if self._done else []), *([*_LABEL_KEYS, _CHOOSE, _SKIP] if post else [])}
-                key = _next_key(keys)
+                key = _next_key(keys | {_ALONE} if post and post.flood else keys)
                 if key == _QUIT:
                     return
                 if key == _UNDO:
                     post, entries = self._done.pop()
                     Pipeline(self._store).withdraw(entries)
                     self._console.print("undone", style="bold")
+                elif post and key == _ALONE:
+                    self._alone = None if self._alone == post.number else post.number
                 elif post and key == _SKIP:
                     self._done.append((post, []))
                     self._console.print("→ skipped", style="bold")
@@ -107,13 +111,22 @@ class ReviewSession:
             if present and present.revised != post.revised:
                 self._console.print("The post has just been edited, so it was not labelled.", style="bold")
                 return present
-            entries = Pipeline(self._store).label(self.batch, {post.number: given})
+            if self._is_for_flood(post):
+                entries = Pipeline(self._store).label_flood(self.batch, post.number, given)
+            else:
+                entries = Pipeline(self._store).label(self.batch, {post.number: given})
         self._done.append((post, list(entries.values())))
-        self._console.print(" ".join([f"→ {given.label}", *given.categories]), style="bold")
+        count = [f"({len(entries):,} posts)"] if len(entries) > 1 else []
+        self._console.print(" ".join([f"→ {given.label}", *given.categories, *count]), style="bold")
         return self._next()
 
+    def _is_for_flood(self, post: StoredPost) -> bool:
+        return post.flood is not None and self._alone != post.number
+
     def _next(self) -> StoredPost | None:
-        skipped = {post.number for post, entries in self._done if not entries}
+        passed = [post for post, entries in self._done if not entries]
+        floods = {post.flood for post in passed if post.flood and self._is_for_flood(post)}
+        skipped = {post.number for post in chain(passed, *map(self._store.floods.members, floods))}
         return next(iter(self._store.queue.next(1, skipped, only=self._only)), None)
 
     def _show(self, post: StoredPost | None) -> None:
@@ -144,6 +157,13 @@ class ReviewSession:
             console.print(
                 Text(f"before an edit ({earlier.verdict or 'not scored'}): ", "dim") + Text(printable(wording))
             )
+        if post.flood and (size := self._store.floods.sizes([post.flood]).get(post.flood)):
+            choice = (
+                f"Your key judges the {size.waiting:,} that wait.   [o] only this post"
+                if self._is_for_flood(post)
+                else "Your key judges only this one.   [o] the whole flood"
+            )
+            console.print(f"A flood of {size.posts:,} posts. {choice}", style="bold yellow")
         console.print(_HELP, style="cyan")
 
     def _notes(self, post: StoredPost, result: Result) -> Iterator[str]:
@@ -152,5 +172,9 @@ class ReviewSession:
             yield f"edited since it was labelled {post.label}" if post.edited else f"{post.source} label: {post.label}"
         if action := self._store.actions.latest([post.number]).get(post.number):
             yield f"{action.action} ({action.status})"
+        if post.author:
+            record = self._store.authors.records([(post.site, post.author)]).get((post.site, post.author))
+            counts = [f"{count:,} {label}" for label, count in record._asdict().items() if count] if record else []
+            yield f"author {post.author}: {', '.join(counts) or 'no decisions yet'}"
         if post.link:
             yield post.link

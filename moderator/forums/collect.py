@@ -1,10 +1,11 @@
 """Collecting new, edited and deleted posts from forums into the store."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 from crawler import records
 from crawler.client import ROBOT_NAME
@@ -18,6 +19,8 @@ from moderator.post import Label, LabelSource, Post
 from moderator.store import Batch, BusyError, Store
 from moderator.store.database import chunks
 
+T = TypeVar("T")
+
 _BOARDS = "boards"
 _DELETIONS = "deletions"
 _RELABELLING = "relabelling"
@@ -25,6 +28,8 @@ _RELABELLING = "relabelling"
 _MOST_DELETED = 20
 _MOST_DELETED_SHARE = 0.2
 _RELABELLED_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
+_PATIENCE_SECONDS = 600  # how long a command waits for the server's poll; only a first reading takes longer
+_SECONDS_BETWEEN_TRIES = 0.5  # the server pauses for a second between polls
 
 
 @dataclass
@@ -58,15 +63,20 @@ def collect(
     *,
     reread: bool = False,
     confirm_deletions: bool = False,
-    jobs: int | None = None,
+    polling: bool = False,
     report: Callable[[str], None] = lambda _: None,
 ) -> list[SiteSummary]:
     """Crawl the web sites and score the tables.
 
     A forum's failure goes in its summary; the store's is raised, as is BusyError if a crawl is on.
+    A command waits for the server, which is `polling`; the server waits for nobody, as it will soon come round again.
     """
     web_sites = [site for site in sites if isinstance(site, WebSite)]
-    with store.db.lock("crawl", wait=False) if web_sites else nullcontext():  # each table has a lock of its own
+    with ExitStack() as locks:  # each table has a lock of its own
+        if web_sites and not polling:
+            locks.enter_context(store.db.lock("crawl", wait=False))  # turns a second command away
+        if web_sites:
+            _when_free(lambda: locks.enter_context(store.db.lock("poll", wait=False)), polling, report)
         writers = {site.name: _SiteWriter(store, site.name, site.labels, report) for site in web_sites}
         targets = [crawl_target(site, writers[site.name].position, writers[site.name].save) for site in web_sites]
         for writer in writers.values():
@@ -74,17 +84,32 @@ def collect(
         crawl(targets, Limits(), reread)
         for writer in writers.values():
             writer.delete_posts(confirm_deletions)
-        tables = [_collect_table(store, site, reread, jobs, report) for site in sites if isinstance(site, TableSite)]
+        tables = [_collect_table(store, site, reread, polling, report) for site in sites if isinstance(site, TableSite)]
     return [*(writer.summary for writer in writers.values()), *tables]
 
 
+def _when_free(job: Callable[[], T], polling: bool, report: Callable[[str], None]) -> T:
+    """Run a job that raises BusyError while another process has its lock."""
+    deadline = time.monotonic() + (0 if polling else _PATIENCE_SECONDS)
+    while time.monotonic() < deadline:
+        with suppress(BusyError):
+            return job()
+        report("Waiting for another reading of the sites to end")
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+    return job()
+
+
 def _collect_table(
-    store: Store, site: TableSite, reread: bool, jobs: int | None, report: Callable[[str], None]
+    store: Store, site: TableSite, reread: bool, polling: bool, report: Callable[[str], None]
 ) -> SiteSummary:
     from moderator.forums.table_verdicts import score_table  # loads MeCab, which crawling can do without
 
     try:
-        scored = score_table(store, site, everything=reread, jobs=jobs, report=report)
+        scored = _when_free(
+            lambda: score_table(store, site, everything=reread, jobs=1 if polling else None, report=report),
+            polling,
+            report,
+        )
     except (ForumError, BusyError) as error:
         # Where another run has the table in hand, nothing is lost.
         return SiteSummary(site.name, problems=[Problem(site.table, str(error), isinstance(error, ForumError))])

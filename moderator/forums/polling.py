@@ -58,7 +58,7 @@ class Poller:
     def _read(self, sites: Sequence[Site]) -> None:
         try:
             with Store.open(self._db) as store, suppress(BusyError):  # a command is crawling them already
-                for summary in collect(store, sites, jobs=1):
+                for summary in collect(store, sites, polling=True):
                     self._note(store, summary)
         except Exception as error:
             # Another error's message may quote a post.

@@ -56,7 +56,12 @@ class RowRecorder:
         self._pipeline, self._batch = Pipeline(store), Batch.start(LabelSource.STATUS, site)
 
     def record(
-        self, posts: Mapping[str, Post], verdicts: Verdicts, changes: Mapping[str, RowChange], unread: Collection[str]
+        self,
+        posts: Mapping[str, Post],
+        verdicts: Verdicts,
+        changes: Mapping[str, RowChange],
+        unread: Collection[str],
+        archive: bool,
     ) -> int:
         """Call inside a transaction. `verdicts` are in the order of `posts`. Returns how many the queue gained."""
         store, site, pipeline = self._store, self._site, self._pipeline
@@ -82,7 +87,9 @@ class RowRecorder:
 
         seen = {id: change.is_edited for id, change in changes.items() if change.is_edited is not None}
         left_out = {*unread, *settled}
-        added = pipeline.record(site, posts, verdicts, policy=self._policy, seen_before=seen, unread=left_out).added
+        added = pipeline.record(
+            site, posts, verdicts, policy=self._policy, seen_before=seen, unread=left_out, archive=archive
+        ).added
         if special:
             given = dict(zip(posts, post_verdicts(verdicts), strict=True))
             kept = {id: (posts[id], given[id]) for id in settled if id in labels or id in stored}

@@ -78,6 +78,7 @@ def score_table(
 
         with verdicts.locked():
             origin, made_by = f"{reader.key} of {reader.table.origin}", f"{judge.model_id} {judge.settings_id} {policy}"
+            is_first_reading = not store.db.has_table(site.verdict_table)
             verdicts.start(VerdictTableHead(site.name, origin, reader.reading, made_by), named, everything)
             with closing(score_blocks(blocks(), scorer, jobs or usable_cores(), scheduler=scheduler)) as results:
                 for (posts, scores), tally in results:
@@ -88,7 +89,7 @@ def score_table(
                     with store.db.transaction():
                         verdicts.save(_verdict_rows(work.rows, scores), work.replaced, work.pages)
                         store.posts.save(site.name, deleted=work.private)
-                        summary.queued += recorder.record(by_id, scores, work.changes, unread)
+                        summary.queued += recorder.record(by_id, scores, work.changes, unread, is_first_reading)
                     edited = [change.is_edited for change in work.changes.values()]
                     summary.new += edited.count(None)
                     summary.edited += edited.count(True)

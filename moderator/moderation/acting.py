@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from moderator.categories import URGENT
 from moderator.moderation.settings import ActionSettings, ModerationSettings
 from moderator.post import Label, LabelSource
 from moderator.store import Store, StoredPost
@@ -55,6 +56,18 @@ def overruling(post: StoredPost, last: LoggedAction | None) -> Verdict | None:
     return "review" if is_stopped and post.verdict == "harmful" else None
 
 
+def decision(post: StoredPost, last: LoggedAction | None) -> Verdict | None:
+    """For a table of verdicts, whose own column `verdict` knows nothing of floods."""
+    return overruling(post, last) or ("review" if post.flood and post.verdict == "review" else None)
+
+
+def shares_decision(post: StoredPost, judged: StoredPost) -> bool:
+    """Whether the label on one post of a flood holds for another. One that looks worse waits for a person."""
+    if (URGENT & post.categories.keys()) - judged.categories.keys():
+        return False
+    return judged.label == Label.HARMFUL or post.verdict != "harmful" or judged.verdict == "harmful"
+
+
 def by_ruling(post: StoredPost) -> Step | None:
     """None for an imported `harmful`: that tells of what the forum has dealt with already."""
     is_harmful = post.label == Label.HARMFUL
@@ -78,6 +91,7 @@ def action_for(verdict: Verdict | None, categories: Iterable[str], settings: Act
 def by_verdict(post: StoredPost, verdict: Verdict | None, settings: ActionSettings) -> Step:
     action = action_for(verdict, post.categories, settings)
     scores = [f"score {post.score or 0:.2f}", *(f"{name} {score:.2f}" for name, score in post.categories.items())]
+    scores += ["part of a flood"] if post.flood else []
     return Step(action, Cause.MODEL, f"{post.verdict}: {', '.join(scores)}", tuple(post.categories))
 
 

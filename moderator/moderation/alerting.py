@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
+from moderator.categories import URGENT
 from moderator.errors import ModeratorError
 from moderator.moderation.pipeline import Pipeline
 from moderator.moderation.settings import AlertSettings, ModerationSettings
@@ -29,6 +30,8 @@ _TITLES = {
 _PROMPT_ALERTS = 6
 _WINDOW_SECONDS = 900
 _PAUSE_SECONDS = 180
+# On a busy site the limit is this share of its posts instead, so that only an unusual rate holds an alert back.
+_PROMPT_SHARE = 0.02  # over three times the share of forum posts that are flagged for violence
 _LISTED = 5  # alerts in one message; the rest are counted. Discord takes 2,000 characters
 _EXCERPT_CHARACTERS = 120
 _MESSAGE_CHARACTERS = 1000
@@ -125,6 +128,14 @@ class AlertSender:
         ]
         Pipeline(self._store, settings).alert(alerts, quiet_seconds=_DAY_SECONDS)
 
+    def _prompt_limit(self, alert: Alert, posts: dict[int, StoredPost]) -> float:
+        """Neither an archive that is being read nor a run of near-copies makes a site busy."""
+        if alert.subject not in URGENT or all(now() - (post.time or now()) > _DAY_SECONDS for post in posts.values()):
+            return _PROMPT_ALERTS
+        return max(
+            _PROMPT_ALERTS, _PROMPT_SHARE * self._store.verdicts.traffic_since(alert.site, now() - _WINDOW_SECONDS)
+        )
+
     def _send_groups(self, settings: AlertSettings) -> None:
         store, faults = self._store, set[str | None]()
         groups: dict[tuple[AlertKind, str, str], dict[int, Alert]] = defaultdict(dict)
@@ -133,9 +144,9 @@ class AlertSender:
         for numbered in groups.values():
             alerts = list(numbered.values())
             raised, last_sent = store.alerts.recent(alerts[0], now() - _WINDOW_SECONDS)
-            if raised > _PROMPT_ALERTS and now() - (last_sent or 0) < _PAUSE_SECONDS:
-                continue
             posts = store.posts.get_many(alert.post for alert in alerts[:_LISTED] if alert.post)
+            if now() - (last_sent or 0) < _PAUSE_SECONDS and raised > self._prompt_limit(alerts[0], posts):
+                continue
             faults.update(results := _notify(settings, _message(alerts, posts, settings)))
             if all(results):
                 self._next_attempt = time.monotonic() + _RETRY_SECONDS

@@ -5,13 +5,23 @@ Each call is one transaction, which also saves what follows from it: the action 
 """
 
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from moderator.categories import URGENT
 from moderator.config import Config
-from moderator.moderation.acting import Actor, Step, by_ruling, has_ruling, overruling, still_holds
+from moderator.moderation.acting import (
+    Actor,
+    Step,
+    by_ruling,
+    decision,
+    has_ruling,
+    overruling,
+    shares_decision,
+    still_holds,
+)
+from moderator.moderation.floods import FLOOD_POSTS, Arrival, Found, find_floods, is_recent
 from moderator.moderation.new_terms import holding_new_terms
 from moderator.moderation.settings import ModerationSettings
 from moderator.policy import allowed_categories
@@ -22,7 +32,7 @@ from moderator.store.alerts import Alert, AlertKind
 from moderator.store.database import chunks
 from moderator.store.records import DRAWN, NOT_QUEUED, REQUESTED, now, storage_fault
 from moderator.store.verdicts import PostVerdict, post_verdicts
-from moderator.verdicts import OK, VERDICTS, Verdicts
+from moderator.verdicts import OK, REVIEW, VERDICTS, Verdicts
 
 if TYPE_CHECKING:
     from moderator.judge import Judge
@@ -31,6 +41,7 @@ SAMPLED_SHARE = 0.01  # 200 posts a day to look at, on a forum of 20,000
 # A new model or new settings act only on posts as recent as this, so that they never sweep through an archive.
 _RECENT_SECONDS = 86400
 _POSTS_PER_TRANSACTION = 2000  # so that other writers wait well under a second
+_FLOOD_QUIET_SECONDS = 3600  # between alerts about one urgent category in one flood
 
 
 def is_sampled(site: str, id: str) -> bool:
@@ -43,6 +54,8 @@ class Recorded(NamedTuple):
     added: int  # how many of them are new to it
     concealed: dict[str, Action]  # by id: HIDE or HOLD, for the posts that are to be out of sight on the forum
     refused: dict[str, str]  # by id, why the store cannot hold a post
+    floods: dict[str, int]  # by id, the flood of each post that is in one
+    raised: set[str]  # the ids of those among them that are `review` for that reason alone
 
 
 class Pipeline:
@@ -62,14 +75,17 @@ class Pipeline:
         seen_before: Mapping[str, bool] | None = None,
         unread: Collection[str] = (),
         already_done: bool = False,
+        archive: bool = False,
     ) -> Recorded:
         """Take in a forum's posts, by id, with their verdicts in the same order.
 
-        All are counted; kept are the flagged ones, the random sample, and those stored before. With `queue`, all are
-        kept and offered for review. `policy` is the one that was named for all the posts, or for each, if any was.
+        All are counted; kept are the flagged ones, the random sample, near-copies of recent posts, and those stored
+        before. With `queue`, all are kept and offered for review.
+        `policy` is the one that was named for all the posts, or for each, if any was.
         `seen_before` has the ids that were scored earlier, kept or not, each with whether it has been edited since.
         The ids in `unread` are left out: they have no text, or the forum has dealt with them.
         `already_done` says that the caller itself passes `concealed` on to the forum, so nothing is to be sent.
+        `archive` says that the posts may have been written at any time, as at the first reading of a table.
         """
         store, seen_before = self._store, seen_before or {}
         given = dict(zip(posts, self._post_verdicts(list(posts.values()), verdicts), strict=True))
@@ -80,10 +96,21 @@ class Pipeline:
         refused |= dict.fromkeys(unread, "it could not be read")
         with store.db.transaction():
             stored = store.posts.texts(site, posts)
+            time = now()
+            arrivals = [
+                Arrival(id, post, post.time or time, given[id].verdict != OK)
+                for id, post in posts.items()
+                if (not archive or is_recent(post.time, time))
+                and id not in refused
+                and stored.get(id) != post.text
+                and seen_before.get(id, True)
+            ]
+            found = self._find_floods(site, arrivals)
+            wanted = stored.keys() | found.copies.keys() | found.members.keys()
             kept = {
                 id: post
                 for id, post in posts.items()
-                if id not in refused and (queue or given[id].verdict != OK or id in stored or is_sampled(site, id))
+                if id not in refused and (queue or given[id].verdict != OK or id in wanted or is_sampled(site, id))
             }
             saved = store.posts.save(site, kept)
             numbers = saved.numbers
@@ -94,6 +121,7 @@ class Pipeline:
             )
             if queue:
                 store.verdicts.mark_queued(numbers.values(), REQUESTED)
+            joined = store.floods.add(site, found.members)
             before = store.posts.get_many(numbers.values())
             self._name_policies({post: named[id] for id, post in numbers.items()}, before)
             last = self._save(
@@ -101,9 +129,14 @@ class Pipeline:
                 [(before[number], given[id]) for id, number in numbers.items()],
                 {numbers[id]: edited for id, edited in seen_before.items() if id in numbers},
                 already_done,
+                {numbers[id]: flood for id, flood in found.copies.items() if id in numbers},
             )
+            self._follow_floods(site, found, [number for number in joined if number not in before])
+            floods = {id: flood for id, number in numbers.items() if (flood := before[number].flood)}
+            members = store.posts.get_many(numbers[id] for id in floods if given[id].verdict == OK)
+        raised = {post.id for post in members.values() if post.verdict == "review"}
         concealed = {action.id: action.action for action in last.values() if action.live and action.action.conceals}
-        return Recorded(numbers, saved.added, concealed, refused)
+        return Recorded(numbers, saved.added, concealed, refused, floods, raised)
 
     def keep(
         self, site: str, posts: Mapping[str, tuple[Post, PostVerdict]], model_id: str, settings_id: str
@@ -154,10 +187,47 @@ class Pipeline:
                     if post.number in present
                     and (present[post.number] is post or present[post.number].post == post.post)
                 ]
-                self._save(verdicts, unchanged, {})
+                self._save_stored(verdicts, unchanged)
             totals.update("error" if n in verdicts.errors else VERDICTS[v.verdict] for n, v in enumerate(given))
             report(f"Scored {totals.total():,} stored posts")
         return totals
+
+    def _save_stored(self, verdicts: Verdicts, scored: list[tuple[StoredPost, PostVerdict]]) -> None:
+        """As `_save`, for posts that a crawl or an import has stored."""
+        arrivals, time = defaultdict(list), now()
+        for post, given in scored:
+            if post.verdict is None and post.time and is_recent(post.time, time) and not (post.flood or post.judged):
+                arrivals[post.site].append(Arrival(post.id, post.post, post.time, given.verdict != OK))
+        found = {site: self._find_floods(site, some) for site, some in arrivals.items()}
+        joined = {site: self._store.floods.add(site, found[site].members) for site in found}
+        members = self._store.posts.get_many(number for numbers in joined.values() for number in numbers)
+        copies = {
+            p.number: found[p.site].copies[p.id] for p, _ in scored if p.site in found and p.id in found[p.site].copies
+        }
+        self._save(verdicts, [(members.pop(p.number, p), given) for p, given in scored], {}, copies=copies)
+        for site, numbers in joined.items():
+            self._follow_floods(site, found[site], [number for number in numbers if number in members])
+
+    def _find_floods(self, site: str, arrivals: Sequence[Arrival]) -> Found:
+        return find_floods(self._store, site, arrivals) if self.settings.floods.enabled else Found()
+
+    def _follow_floods(self, site: str, found: Found, earlier: Collection[int]) -> None:
+        """Alert about new floods, and send to review the posts of `earlier` batches that have just joined one."""
+        store = self._store
+        if earlier:
+            were_ok = [number for number, post in store.posts.get_many(earlier).items() if post.verdict == "ok"]
+            store.verdicts.raise_to_review(were_ok)
+            actor, last = Actor(store, self.settings), store.actions.latest(were_ok)
+            posts = store.posts.get_many(were_ok).values()
+            for post in posts:
+                if not overruling(post, last.get(post.number)):
+                    actor.follow_verdict(post, last.get(post.number))
+            self._finish(actor, posts, last)
+        message = (
+            f"{FLOOD_POSTS} or more near-copies have gone to review, where they can be judged at once. One of them"
+        )
+        started = store.posts.numbers(site, found.started.values())
+        self.alert([Alert(AlertKind.FLOOD, message, site, post=started.get(id)) for id in found.started.values()])
 
     def _score_earlier_wordings(self, judge: "Judge", policies: Mapping[int, str]) -> None:
         """Those that an edit replaced before they were scored. `policies` gives each edited post's."""
@@ -192,7 +262,36 @@ class Pipeline:
             # After a restore, the same label as before is a new decision.
             undone = {number for number, post in posts.items() if still_holds(last.get(number), Cause.UNDO, post)}
             entries = store.labels.give(batch, given, even_if_same=undone)
+            store.labels.note_verdicts(entries.values())
             self.follow_labels(posts, already_done)
+        return entries
+
+    def label_flood(
+        self, batch: Batch, number: int, label: Label | Annotation, *, policy: str | None = None
+    ) -> dict[int, int]:
+        """Label a post and the rest of its flood, less the posts that were judged one by one. Returns entries by post.
+
+        Only this post's label teaches. If it is `harmful`, later copies get it too. Withdrawing it undoes them all.
+        """
+        store = self._store
+        with store.db.transaction():
+            self.label(batch, {number: label}, policy=policy)
+            judged = store.posts.get(number)
+            if judged is None or judged.entry is None:
+                return {}
+            entries = {number: judged.entry}
+            if judged.flood is not None:
+                earlier = store.floods.decisions([judged.flood]).get(judged.flood)
+                others = [
+                    post.number
+                    for post in store.floods.members(judged.flood)
+                    if (post.copied or not post.judged or post == earlier)
+                    and post != judged
+                    and shares_decision(post, judged)
+                ]
+                store.floods.decide(judged.flood, judged.entry)
+                entries |= store.labels.copy(judged, others)
+                self.follow_labels(others)
         return entries
 
     def withdraw(self, entries: Iterable[int]) -> set[int]:
@@ -200,7 +299,7 @@ class Pipeline:
         touched: set[int] = set()
         for some in chunks(list(entries), _POSTS_PER_TRANSACTION):
             with self._store.db.transaction():
-                posts = self._store.labels.withdraw(some)
+                posts = self._store.labels.withdraw([*some, *self._store.labels.copies(some)])
                 self.follow_labels(posts)
             touched |= posts
         return touched
@@ -253,23 +352,30 @@ class Pipeline:
         scored: list[tuple[StoredPost, PostVerdict]],
         seen_before: Mapping[int, bool],
         already_done: bool = False,
+        copies: Mapping[int, int] | None = None,
     ) -> dict[int, LoggedAction]:
-        """Give stored posts their verdicts, inside the transaction that read them. Returns their last actions."""
-        store = self._store
+        """Give stored posts their verdicts, inside the transaction that read them. Returns their last actions.
+
+        `copies` has, for the posts that repeat a recent one, the flood that they would be part of.
+        """
+        store, copies = self._store, copies or {}
         first = {p.number for p, _ in scored if p.verdict is None and not p.revised and p.number not in seen_before}
         store.verdicts.count_traffic((post.site, post.board, given) for post, given in scored if post.number in first)
+        if floods := {post.flood for post, _ in scored if post.flood}:
+            scored = self._in_floods(scored, store.floods.decisions(floods))
         # What a person labelled or the forum queued was chosen, not met by chance.
         drawn = {
-            post.number
-            for post, _ in scored
+            post.number: given.verdict
+            for post, given in scored
             if post.number in first and post.queued == NOT_QUEUED and is_sampled(post.site, post.id) and not post.judged
         }
-        store.verdicts.mark_queued(drawn, DRAWN)
+        store.verdicts.mark_drawn(drawn)
         scored = [(post._replace(queued=DRAWN) if post.number in drawn else post, given) for post, given in scored]
         store.verdicts.save(verdicts.model_id, verdicts.settings_id, scored)
+        self.follow_labels([post.number for post, _ in scored if post.copied and post.verdict is None], already_done)
 
         actor, last = Actor(store, self.settings, already_done), store.actions.latest(p.number for p, _ in scored)
-        alerts, followed = [], []
+        alerts, flood_alerts, followed = [], {}, []
         for before, given in scored:
             action = last.get(before.number)
             if given.verdict == OK and action is None and before.label != Label.HARMFUL:
@@ -286,17 +392,46 @@ class Pipeline:
             if is_new_wording or (post.verdict != before.verdict and now() - written < _RECENT_SECONDS):
                 actor.follow_verdict(post, action)
                 if urgent := [name for name in post.categories if name in URGENT and name not in before.categories]:
-                    subject = urgent[0] if post.flood is None else f"flood {post.flood}"
-                    alerts.append(Alert(AlertKind.URGENT, ", ".join(urgent), post.site, subject, post.number))
+                    # Copies have a group of their own, so that a raid delays no other alert.
+                    flood = post.flood or copies.get(post.number)
+                    subject = urgent[0] if flood is None else f"{urgent[0]} {flood}"
+                    alert = Alert(AlertKind.URGENT, ", ".join(urgent), post.site, subject, post.number)
+                    if post.flood:
+                        flood_alerts[alert.group] = alert
+                    else:
+                        alerts.append(alert)
         self._finish(actor, followed, last)
         self.alert(alerts)
+        self.alert(list(flood_alerts.values()), _FLOOD_QUIET_SECONDS)
         return last
+
+    def _in_floods(
+        self, scored: list[tuple[StoredPost, PostVerdict]], decisions: Mapping[int, StoredPost]
+    ) -> list[tuple[StoredPost, PostVerdict]]:
+        """A flood's posts are at least `review`, unless it was judged harmless. If harmful, new ones get that label."""
+        raised, following = [], defaultdict(list)
+        for post, given in scored:
+            judged = decisions.get(post.flood or 0)
+            is_new = post.verdict is None and not post.judged
+            if (
+                judged
+                and judged.label == Label.HARMFUL
+                and is_new
+                and shares_decision(post._replace(categories=given.categories), judged)
+            ):
+                following[post.flood or 0].append(post.number)
+            is_raised = post.flood and given.verdict == OK and not (judged and judged.label == Label.HARMLESS)
+            raised.append((post, given._replace(verdict=REVIEW) if is_raised else given))
+        for flood, numbers in following.items():
+            self._store.labels.copy(decisions[flood], numbers)
+        labelled = self._store.posts.get_many(number for numbers in following.values() for number in numbers)
+        return [(labelled.get(post.number, post), given) for post, given in raised]
 
     def _finish(self, actor: Actor, posts: Iterable[StoredPost], last: dict[int, LoggedAction]) -> None:
         """Save what `actor` has decided, and bring `last` up to date."""
         self._store.actions.add(actor.actions)
         last |= {action.post: action for action in actor.actions}
-        self._store.decisions.save({(post.site, post.id): overruling(post, last.get(post.number)) for post in posts})
+        self._store.decisions.save({(post.site, post.id): decision(post, last.get(post.number)) for post in posts})
         for site, breaker in actor.breakers.items():
             if breaker.tripped and self.settings.actions_of(site).enabled:
                 message = "Too many of the last hour's posts are harmful, so they go to review instead of being hidden."

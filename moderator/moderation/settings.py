@@ -1,4 +1,4 @@
-"""The parts of config.toml that say what to do about verdicts: `[actions.SITE]` and `[alerts]`."""
+"""The parts of config.toml that say what to do about verdicts, and about stored posts."""
 
 import base64
 from typing import Annotated, NamedTuple
@@ -63,15 +63,31 @@ class AlertSettings(Section, frozen=True):
         return "AlertSettings(…)"  # the addresses hold tokens
 
 
+class FloodSettings(Section, frozen=True):
+    enabled: bool = True
+
+
+class ExpirySettings(Section, frozen=True):
+    days: Annotated[float, msgspec.Meta(gt=0)] | None = None  # for which unlabelled posts are kept; None is for good
+
+
 class ModerationSettings(NamedTuple):
     scoring: ScoringSettings
     actions: dict[str, ActionSettings]  # by site
     alerts: AlertSettings
+    floods: FloodSettings
+    expiry: ExpirySettings
 
     @classmethod
     def of(cls, config: Config) -> "ModerationSettings":
         actions = config.get("actions", dict[str, ActionSettings], {})
-        return cls(config.scoring, actions, config.get("alerts", AlertSettings, AlertSettings()))
+        return cls(
+            config.scoring,
+            actions,
+            config.get("alerts", AlertSettings, AlertSettings()),
+            floods=config.get("floods", FloodSettings, FloodSettings()),
+            expiry=config.get("expiry", ExpirySettings, ExpirySettings()),
+        )
 
     def actions_of(self, site: str) -> ActionSettings:
         return self.actions.get(site) or ActionSettings()

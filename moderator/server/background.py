@@ -19,6 +19,7 @@ from moderator.server.last_good import config_fault, live_settings, loaded_moder
 from moderator.server.storage import pipeline
 from moderator.server.worker import Worker
 from moderator.store import Store
+from moderator.store.expiry import expire
 
 if TYPE_CHECKING:
     from moderator.forums.polling import Poller
@@ -28,15 +29,19 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_RUNS = 1.0
 _POLLING_NICENESS = 5  # requests come first
 _SECONDS_BETWEEN_FULL_PASSES = 60.0  # only a pass over every post finds the edited ones
+_SECONDS_BETWEEN_EXPIRIES = 3600.0
 
 
 class _StoredPostScorer:
-    """Scores what an import or a crawl has stored, and everything again when the model or the settings change."""
+    """Scores what an import or a crawl has stored, and everything again when the model or the settings change.
+
+    It also lets old posts expire.
+    """
 
     def __init__(self, db: str | None) -> None:
         self._store = Store.open(db)
         self._judge: Judge | None = None
-        self._last_number, self._next_full_pass = 0, 0.0
+        self._last_number, self._next_full_pass, self._next_expiry = 0, 0.0, 0.0
 
     def score_due(self) -> None:
         store, judge = self._store, loaded_moderator(None).judge
@@ -46,6 +51,9 @@ class _StoredPostScorer:
             pipeline(store).score_stored(judge)
             self._next_full_pass = time.monotonic() + _SECONDS_BETWEEN_FULL_PASSES
         self._judge, self._last_number = judge, newest
+        if (days := live_settings().get().expiry.days) and time.monotonic() >= self._next_expiry:
+            expire(store, days)
+            self._next_expiry = time.monotonic() + _SECONDS_BETWEEN_EXPIRIES
 
 
 _scorer = cache(_StoredPostScorer)

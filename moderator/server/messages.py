@@ -56,6 +56,7 @@ class PostResult(Result, total=False):
 
     id: Id | None
     queued: bool
+    flood: int
 
 
 class BatchResults(msgspec.Struct):

@@ -5,6 +5,7 @@ from itertools import islice
 from fastapi import APIRouter, Request, Response
 
 from moderator.categories import checked_category
+from moderator.moderation.pipeline import Recorded
 from moderator.post import MAX_POST_BYTES, Label, LabelSource, Post
 from moderator.server import metrics
 from moderator.server.access import Right, caller
@@ -51,8 +52,18 @@ def _posts_of(asked: ScoreRequest) -> tuple[list[Id | None], list[Post]]:
     raise Refusal(400, "give either `text`, a string, or `posts`, a list")
 
 
-def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], verdicts: Verdicts) -> dict[str, int]:
-    return pipeline(store).record(asked.site, posts, verdicts, queue=asked.queue is True, policy=asked.policy).numbers
+def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], verdicts: Verdicts) -> Recorded:
+    return pipeline(store).record(asked.site, posts, verdicts, queue=asked.queue is True, policy=asked.policy)
+
+
+def _store_notes(id: str, recorded: Recorded) -> dict[str, object]:
+    """What a post's result gains by being stored."""
+    notes: dict[str, object] = {"queued": id in recorded.numbers}
+    if id in recorded.floods:
+        notes["flood"] = recorded.floods[id]
+    if id in recorded.raised:
+        notes["verdict"] = "review"
+    return notes
 
 
 @router.post("/v1/score", openapi_extra=operation(ScoreRequest, PostResult, BatchResults))
@@ -70,12 +81,13 @@ async def score(request: Request) -> Response:
             raise Refusal(400, "to be queued, every post needs an `id` of its own")
         # This goes on if the client leaves, as a forum need not wait for the reply.
         pieces = await services(request).scoring.decide(posts, options)
-        remaining, stored = iter(by_id.items()), set[str]()
+        remaining, notes = iter(by_id.items()), []
         for verdicts in pieces:  # a transaction for each, so that an urgent post need not wait for a whole batch
             piece = dict(islice(remaining, len(verdicts.verdict)))
-            stored.update(await services(request).storage.write(_record, asked, piece, verdicts))
+            recorded = await services(request).storage.write(_record, asked, piece, verdicts)
+            notes += [_store_notes(id, recorded) for id in piece]
         results = [result for verdicts in pieces for result in to_results(verdicts)]
-        answers = [{"id": id, **result, "queued": str(id) in stored} for id, result in zip(ids, results, strict=True)]
+        answers = [{"id": id, **result, **note} for id, result, note in zip(ids, results, notes, strict=True)]
     else:
         results = await services(request).scoring.score_as(to_results, posts, options, request)
         answers = [{"id": id, **result} for id, result in zip(ids, results, strict=True)]

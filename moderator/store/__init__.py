@@ -11,9 +11,11 @@ from moderator.config import Config, home
 from moderator.errors import ModeratorError
 from moderator.store.actions import Actions
 from moderator.store.alerts import Alerts
+from moderator.store.authors import Authors
 from moderator.store.database import BusyError, Database
 from moderator.store.decisions import Decisions
 from moderator.store.edits import Edits
+from moderator.store.floods import Floods
 from moderator.store.labels import Labels
 from moderator.store.positions import Positions
 from moderator.store.posts import AmbiguousPostError, Posts, UnknownPostError
@@ -90,6 +92,8 @@ class Store:
         self.decisions = Decisions(db, self.positions)
         self.actions = Actions(db)
         self.alerts = Alerts(db)
+        self.floods = Floods(db, self.posts)
+        self.authors = Authors(db)
         self.queue = Queue(db, self.posts)
 
     @cached_property

@@ -76,7 +76,7 @@ class Database(ABC):
 
     @abstractmethod
     def define(self, statement: str) -> None:
-        """Run one statement of a migration. Adding a column that is there already does nothing."""
+        """Run one statement of a migration. Adding a column or an index that is there already does nothing."""
 
     @abstractmethod
     def create_like(self, table: str, original: str) -> None: ...

@@ -44,7 +44,7 @@ POSTS_PER_TRANSACTION = 4000
 
 _SUBTRACTING, _COUNTED, _ADDING = -1, 0, 1  # the column `step` of a counted post
 _LAST_KEY = 2**63 - 1
-_LABELLED = "moderator_posts p JOIN moderator_labels l ON l.number = p.entry"
+_LABELLED = "moderator_posts p JOIN moderator_labels l ON l.number = p.entry AND l.follows IS NULL"
 _NAMING = f"label = {LABEL_CODES[Label.HARMFUL]} AND categories <> X''"
 _KEPT = "post, entry, site, id, text, title, label, source, author, time, batch, categories, allowed"
 
@@ -147,7 +147,8 @@ class Dictionary:
             )
             removed = self._db.query(
                 f"SELECT c.post FROM {tables.counted} c LEFT JOIN moderator_posts p ON p.number = c.post"
-                f" WHERE c.step <= {_COUNTED} AND p.entry IS NULL"
+                " LEFT JOIN moderator_labels l ON l.number = p.entry AND l.follows IS NULL"
+                f" WHERE c.step <= {_COUNTED} AND l.number IS NULL"
             )
         new = sorted(post for post, counted in due if counted is None)
         return Backlog(new, [post for post, counted in due if counted is not None], [post for (post,) in removed])

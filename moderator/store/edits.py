@@ -47,14 +47,14 @@ class Edits:
         """Call inside the transaction, before the posts take these new wordings.
 
         A label stays with the wording that was judged, unless it is a board's. A wording that nobody has judged is kept
-        if it was flagged, or might have been.
+        if it was flagged, or might have been. An edited post leaves its flood.
         """
         db, time = self._db, now()
         self._insert([(time, *row) for row in db.among(_UNSEEN, edited)])
         db.among(_KEEP_JUDGED_WORDING, edited)
         db.run_many(_BACK_TO_JUDGED_WORDING, [(*wording, post) for post, wording in edited.items()])
         db.among("DELETE FROM moderator_scores WHERE post IN (...)", edited)
-        db.among("UPDATE moderator_posts SET revised = ? WHERE number IN (...)", edited, [time])
+        db.among("UPDATE moderator_posts SET revised = ?, flood = NULL WHERE number IN (...)", edited, [time])
 
     def earlier(self, posts: Iterable[int]) -> dict[int, list[EarlierWording]]:
         """The flagged wordings that edits replaced before anyone had judged them, oldest first."""

@@ -50,15 +50,17 @@ class ExportedEntry(msgspec.Struct, omit_defaults=True, gc=False):
     name: str | None = None
     categories: tuple[str, ...] | None = None
     allowed: tuple[str, ...] | None = None
+    copied: bool = False
 
     @classmethod
     def of(cls, entry: LabelEntry) -> "ExportedEntry":
         when = moment(entry.time), entry.batch, _optional_moment(entry.withdrawn)
-        return cls(*entry[:3], *when, *entry[6:9], entry.categories or None, entry.allowed or None)
+        return cls(*entry[:3], *when, *entry[6:9], entry.categories or None, entry.allowed or None, entry.copied)
 
     def entry(self) -> LabelEntry:
         given = self.label, self.source, self.author, self.time.timestamp(), self.batch, seconds(self.withdrawn)
-        return LabelEntry(*given, self.text, self.title, self.name, self.categories or (), self.allowed or ())
+        wording = self.text, self.title, self.name
+        return LabelEntry(*given, *wording, self.categories or (), self.allowed or (), self.copied)
 
 
 class ExportedAction(msgspec.Struct, gc=False):
@@ -108,7 +110,8 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     name: str | None = None
     author: str | None = None
     board: str | None = None
-    # These six repeat the entry of `history` that is in force, unless that was given for an earlier wording.
+    # These six repeat the entry of `history` that is in force, unless that was given for an earlier wording,
+    # or was copied from another post of a flood.
     label: Label | None
     label_source: LabelSource | None = None
     label_author: str | None = None
@@ -121,6 +124,7 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     deleted: bool = False
     policy: str | None = None
     queued: Queued | None = None
+    flood: Annotated[int, msgspec.Meta(gt=0, le=2**53)] | None = None
     history: list[ExportedEntry] = []
     actions: list[ExportedAction] = []
     earlier: list[ExportedWording] = []
@@ -149,13 +153,14 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
             deleted=post.deleted,
             policy=post.named_policy,
             queued=QUEUED[post.queued],
+            flood=post.flood,
             history=list(map(ExportedEntry.of, history)) if history else [],
             actions=list(map(ExportedAction.of, actions)) if actions else [],
             earlier=list(map(ExportedWording.of, earlier)) if earlier else [],
             moderator_export=FORMAT_VERSION,
         )
         for entry, shown in zip(history, line.history, strict=True) if post.label and not post.edited else ():
-            if entry.number == post.entry:
+            if entry.number == post.entry and not entry.copied:
                 line.label, line.label_source, line.label_author = shown.label, shown.source, shown.author
                 line.label_time, line.categories, line.allowed = shown.time, shown.categories, shown.allowed
         return line
@@ -208,5 +213,6 @@ def merge_exported(store: Store, site: str, lines: Mapping[int, ExportedPost]) -
         store.verdicts.mark_queued([post for post, line in lines.items() if line.queued == why], code)
     for policy in {line.policy for line in lines.values()} - {None}:
         store.verdicts.name_policy([post for post, line in lines.items() if line.policy == policy], policy)
+    store.floods.add(site, {line.id: line.flood for line in lines.values() if line.flood})
     store.posts.mark_deleted([post for post, line in lines.items() if line.deleted])
     return relabelled

@@ -14,6 +14,7 @@ from moderator.store.records import (
     Batch,
     LabelEntry,
     StandingLabel,
+    StoredPost,
     decode_categories,
     decode_optional,
     encode,
@@ -27,7 +28,7 @@ from moderator.store.schema import take_numbers
 JUDGED_TEXT = "COALESCE(l.text, p.text)"
 JUDGED_TITLE = "COALESCE(CASE WHEN l.text IS NULL THEN p.title ELSE l.title END, X'')"
 
-_COLUMNS = "label, source, author, time, batch, withdrawn, text, title, name, categories, allowed"
+_COLUMNS = "label, source, author, time, batch, withdrawn, text, title, name, categories, allowed, follows"
 _TICK_SECONDS = 1e-5  # long enough to survive an export, which keeps microseconds
 _WITHDRAWN_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
 
@@ -66,7 +67,7 @@ class Labels:
         with db.transaction():
             present = {post for (post,) in db.among("SELECT number FROM moderator_posts WHERE number IN (...)", labels)}
             rows = db.among(
-                "SELECT post, time, label, categories, author, text IS NULL FROM moderator_labels"
+                "SELECT post, time, label, categories, author, text IS NULL AND follows IS NULL FROM moderator_labels"
                 " WHERE source = ? AND withdrawn IS NULL AND post IN (...) ORDER BY time, number",
                 labels,
                 [SOURCES.index(batch.source)],
@@ -76,12 +77,12 @@ class Labels:
             for post, given in labels.items():
                 annotation = Annotation.of(given)
                 if post in latest:
-                    then, code, categories, by, unedited = latest[post]
+                    then, code, categories, by, is_own = latest[post]
                     is_same = (code, categories) == (
                         LABEL_CODES[annotation.label],
                         encode_categories(annotation.categories),
                     )
-                    is_same &= bool(unedited) and (by == labeller or batch.source != LabelSource.MODERATOR)
+                    is_same &= bool(is_own) and (by == labeller or batch.source != LabelSource.MODERATOR)
                     if not is_same or post in even_if_same:
                         # The new label must be the later one, even if another machine's clock is ahead of ours.
                         new.append((post, annotation, max(time, round(then + _TICK_SECONDS, 6))))
@@ -108,6 +109,25 @@ class Labels:
         )
         return numbers
 
+    def copy(self, judged: StoredPost, posts: Collection[int]) -> dict[int, int]:
+        """Give posts the label that is in force on another post of their flood. The copies teach nothing."""
+        given = next(entry for entry in self.history([judged.number])[judged.number] if entry.number == judged.entry)
+        labels = dict.fromkeys(posts, Annotation(given.label, given.categories, given.allowed))
+        with self._db.transaction():
+            entries = self.give(Batch(given.source, given.labeller, given.batch), labels, even_if_same=labels)
+            sql = "UPDATE moderator_labels SET follows = ? WHERE number IN (...)"
+            self._db.among(sql, entries.values(), [judged.entry])
+        return entries
+
+    def copies(self, entries: Iterable[int]) -> list[int]:
+        """The entries that `copy` made from these."""
+        return [n for (n,) in self._db.among("SELECT number FROM moderator_labels WHERE follows IN (...)", entries)]
+
+    def note_verdicts(self, entries: Iterable[int]) -> None:
+        """Keep with new entries the verdict that their post has now, as a later model will have learnt from them."""
+        verdict = "SELECT s.verdict FROM moderator_scores s WHERE s.post = moderator_labels.post"
+        self._db.among(f"UPDATE moderator_labels SET verdict = ({verdict}) WHERE number IN (...)", entries)
+
     def put_in_force(self, posts: Collection[int]) -> None:
         """Work out from each post's history which label counts, inside a transaction."""
         self._db.among(_PUT_IN_FORCE, posts)
@@ -122,13 +142,12 @@ class Labels:
         """Each post's entries, oldest first, withdrawn ones included."""
         history = defaultdict(list)
         sql = f"SELECT post, number, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
-        for post, number, code, source, by, time, batch, withdrawn, text, title, name, named, allowed in self._db.among(
-            sql, posts
-        ):
+        for row in self._db.among(sql, posts):
+            post, number, code, source, by, time, batch, withdrawn, text, title, name, named, allowed, follows = row
             given = None if code is None else LABELS[code], SOURCES[source], by.decode(), time, batch.decode()
             wording = None if text is None else text.decode(), decode_optional(title), decode_optional(name)
             categories = decode_categories(named), decode_categories(allowed)
-            history[post].append(LabelEntry(*given, withdrawn, *wording, *categories, number))
+            history[post].append(LabelEntry(*given, withdrawn, *wording, *categories, follows is not None, number))
         return dict(history)
 
     def latest_entry(self, post: int, labeller: str) -> int | None:
@@ -152,7 +171,8 @@ class Labels:
                         parts = entry.text, entry.title, entry.name
                         wording = [None if entry.text is None else encode(part or "") for part in parts]
                         categories = map(encode_categories, (entry.categories, entry.allowed))
-                        rows.append((post, LABEL_CODES[entry.label], *origin, entry.withdrawn, *wording, *categories))
+                        rest = *wording, *categories, 0 if entry.copied else None
+                        rows.append((post, LABEL_CODES[entry.label], *origin, entry.withdrawn, *rest))
                     elif entry.withdrawn is not None and known[entry[:5]].withdrawn is None:
                         withdrawals.append((entry.withdrawn, post, *origin))
             numbered = [(number, *row) for number, row in zip(take_numbers(self._db, len(rows)), rows, strict=True)]
@@ -192,11 +212,11 @@ class Labels:
         return dict(self._db.among(f"{sql} AND l.post IN (...)", posts, list(given.values())))
 
     def standing_labels(self) -> list[StandingLabel]:
-        """Every `harmful` and `harmless` that has not been withdrawn, even if another label now hides it."""
+        """Every `harmful` and `harmless` that teaches and is not withdrawn, even if another label now hides it."""
         rows = self._db.query(
             f"SELECT {JUDGED_TEXT}, {JUDGED_TITLE}, l.label, l.source, l.author, l.batch, l.time, l.number, l.post,"
             " p.entry, l.categories, l.allowed FROM moderator_labels l JOIN moderator_posts p ON p.number = l.post"
-            " WHERE l.withdrawn IS NULL AND l.label IN (?, ?)",
+            " WHERE l.withdrawn IS NULL AND l.follows IS NULL AND l.label IN (?, ?)",
             [LABEL_CODES[Label.HARMFUL], LABEL_CODES[Label.HARMLESS]],
         )
         return [

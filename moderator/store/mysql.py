@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl, unquote
 
 import msgspec
 import mysql.connector
-from mysql.connector.errorcode import ER_DUP_FIELDNAME
+from mysql.connector.errorcode import ER_DUP_FIELDNAME, ER_DUP_KEYNAME
 
 from moderator.errors import ModeratorError
 from moderator.store.database import Columns, Database, Row, literal
@@ -160,7 +160,7 @@ class MySQL(Database):
             try:
                 self._cursor.execute(statement)
             except mysql.connector.Error as error:
-                if error.errno != ER_DUP_FIELDNAME:
+                if error.errno not in (ER_DUP_FIELDNAME, ER_DUP_KEYNAME):
                     raise
 
     def create_like(self, table: str, original: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from moderator.errors import ModeratorError
-from moderator.post import Label, LabelSource, Post, taught_text
+from moderator.post import Label, LabelSource, Post, member_id, taught_text
 from moderator.store.database import Database, Row
 from moderator.store.edits import Edits
 from moderator.store.labels import Labels
@@ -32,7 +32,7 @@ from moderator.verdicts import VERDICTS
 # In every query here and in queue.py, `p` is a post, `l` its label in force, and `s` its verdict.
 POST_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.title, p.name, p.author, p.board, p.deleted,
     p.arrived, p.revised, p.policy, p.queued, p.flood,
-    p.entry, l.label, l.source, l.author, l.time, l.categories, l.text IS NOT NULL,
+    p.entry, l.label, l.source, l.author, l.time, l.categories, l.text IS NOT NULL, l.follows IS NOT NULL,
     s.score, s.verdict, s.categories, s.policy, s.model"""
 _SELECT = f"""SELECT {POST_COLUMNS} FROM moderator_posts p
     LEFT JOIN moderator_labels l ON l.number = p.entry LEFT JOIN moderator_scores s ON s.post = p.number"""
@@ -64,7 +64,8 @@ def stored_post(row: Row) -> StoredPost:
     """From a row of POST_COLUMNS. It runs for every post in the store, so it calls as little as it can."""
     number, site, id, text, link, time, title, name, author, board, deleted = row[:11]
     arrived, revised, named_policy, queued, flood = row[11:16]
-    entry, label, source, labeller, labelled_at, named, edited, score, verdict, categories, policy, model = row[16:]
+    entry, label, source, labeller, labelled_at, named, edited, copied = row[16:24]
+    score, verdict, categories, policy, model = row[24:]
     is_labelled, is_scored = label is not None, verdict is not None
     return StoredPost(
         number,
@@ -90,6 +91,7 @@ def stored_post(row: Row) -> StoredPost:
         labelled_at,
         decode_categories(named) if named else (),
         edited == 1,
+        copied == 1,
         score,
         VERDICTS[verdict] if is_scored else None,
         decode_scores(categories) if categories else {},
@@ -104,7 +106,7 @@ def _encoded(post: Post) -> Row:
         encode(post.text),
         encode(post.title) if post.title else b"",
         encode(post.name) if post.name else b"",
-        encode(post.author) if post.author else None,
+        encode(post.author) if post.author and member_id(post.author) else None,
         encode(post.board) if post.board else None,
         encode(post.link) if post.link else None,
         post.time,
@@ -248,6 +250,10 @@ class Posts:
         numbers = [number for (number,) in self._by_id(encode(site), map(encode, ids), "number").values()]
         return {post.id: post for post in self.get_many(numbers).values()}
 
+    def numbers(self, site: str, ids: Iterable[str]) -> dict[str, int]:
+        """The number of each of `ids` that the store holds."""
+        return {id.decode(): number for id, (number,) in self._by_id(encode(site), map(encode, ids), "number").items()}
+
     def numbers_with_prefix(self, site: str, prefix: str) -> dict[str, int]:
         """By id, for the posts whose id starts with `prefix`."""
         sql = "SELECT id, number FROM moderator_posts WHERE id >= ? AND id < ? AND site = ?"
@@ -356,6 +362,7 @@ class Posts:
         keys = [(encode(site), encode(id)) for site, id in posts]
         with self._db.transaction():
             self.erase([number for site, id in keys for (number,) in self._by_id(site, [id], "number").values()])
+            self._db.among("DELETE FROM moderator_recent WHERE site IN (...)", {site for site, _ in keys})
             self.add_forgotten(_forgotten_digest(*key).decode() for key in keys)
 
     def forgotten(self) -> list[str]:

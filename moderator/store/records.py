@@ -110,6 +110,7 @@ class StoredPost(NamedTuple):
     labelled_at: float | None
     label_categories: tuple[str, ...]
     edited: bool  # since it was labelled
+    copied: bool  # the label only repeats the decision on the post's flood, and teaches nothing
     # The verdict on its present wording, if it has been scored.
     score: float | None
     verdict: Verdict | None
@@ -197,6 +198,7 @@ class LabelEntry(NamedTuple):
     name: str | None = None
     categories: tuple[str, ...] = ()
     allowed: tuple[str, ...] = ()
+    copied: bool = False  # it only repeats the decision on a flood
     number: int = 0  # what `Labels.withdraw` takes; it means nothing in another store
 
 

@@ -1,5 +1,6 @@
 """The store's database as an SQLite file."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from moderator.errors import ModeratorError
 from moderator.store.database import Columns, Database, Row
 
 _BUSY_TIMEOUT_SECONDS = 300  # how long to wait for another writer: rewriting a large file for `forget` takes minutes
+# Migrations add an index in MySQL's way, which needs no more rights than adding a column does.
+_ADD_INDEX = re.compile(r"ALTER TABLE (\w+) ADD INDEX (\w+) (\((\w+).*\))")
 
 
 class SQLite(Database):
@@ -66,6 +69,7 @@ class SQLite(Database):
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", [table]))
 
     def define(self, statement: str) -> None:
+        statement = _ADD_INDEX.sub(r"CREATE INDEX IF NOT EXISTS \2 ON \1 \3 WHERE \4 IS NOT NULL", statement)
         # Only this spelling makes the key the row's address, with no second tree.
         try:
             self.query(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))

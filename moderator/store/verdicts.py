@@ -1,7 +1,7 @@
 """The verdicts of stored posts, and how many posts of all got each verdict."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -76,6 +76,19 @@ class StoredVerdicts:
         )
         columns = "post, model, settings, score, verdict, categories, policy, usefulness, sampled, judged"
         db.insert("moderator_scores", columns, rows)
+
+    def raise_to_review(self, numbers: Collection[int]) -> None:
+        """Those of the posts that are `ok`, inside a transaction."""
+        self._db.among(
+            f"UPDATE moderator_scores SET verdict = {REVIEW}, sampled = 0,"
+            f" usefulness = {REVIEW_TIER} + 0.5 - ABS(score - 0.5) WHERE verdict = {OK} AND post IN (...)",
+            numbers,
+        )
+
+    def mark_drawn(self, verdicts: Mapping[int, int]) -> None:
+        """Put posts, each with its verdict, in the random sample."""
+        sql = f"UPDATE moderator_posts SET queued = {DRAWN}, drawn_verdict = ? WHERE number = ?"
+        self._db.run_many(sql, [(verdict, post) for post, verdict in verdicts.items()])
 
     def mark_queued(self, numbers: Collection[int], why: int) -> None:
         """`why` is REQUESTED or DRAWN."""

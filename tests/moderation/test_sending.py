@@ -10,7 +10,7 @@ from moderator.moderation import alerting
 from moderator.moderation.alerting import AlertSender
 from moderator.post import Label, Post
 from moderator.store.records import now
-from tests.moderation.forum import SECRET
+from tests.moderation.forum import SECRET, unique
 
 
 def with_webhook(forum, listener, *lines):
@@ -106,11 +106,19 @@ def test_a_raid_sends_a_few_messages_and_loses_no_post(forum, listener, monkeypa
         send()
     forum.send({"sad": "review self_harm"})
     send()
-    assert len(listener.got) == 3 and "post sad" in listener.got[2][0]["message"]
+    assert len(listener.got) == 5 and "post sad" in listener.got[4][0]["message"]
     later = now() + 200
     monkeypatch.setattr(alerting, "now", lambda: later)
     send()
-    assert "(594)" in listener.got[3][0]["title"] and "589 more" in listener.got[3][0]["message"]
+    assert "(591)" in listener.got[5][0]["title"] and "586 more" in listener.got[5][0]["message"]
+
+
+def test_a_busy_sites_usual_urgent_posts_are_never_held_back(forum, listener):
+    send = with_alerts(forum, listener)
+    for n in range(10):
+        forum.send({f"{n}-{other}": "ok" for other in range(100)} | {str(n): f"harmful violence {unique(n)}"})
+        send()
+    assert len(listener.got) == 10
 
 
 def test_an_alert_that_fails_is_kept(forum, listener):

@@ -8,6 +8,7 @@ from moderator.cli.options import db_option
 from moderator.cli.sending import send_waiting
 from moderator.cli.terminal import progress, say, show_records
 from moderator.cli.times import local_time, parse_time
+from moderator.errors import ModeratorError
 from moderator.post import Label, LabelSource, taught_text
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ def _numbers(_context: click.Context, _option: click.Parameter, value: str | Non
     multiple=True,
     help="What is harmful about the post, such as spam. Repeat it, or use commas, for several.",
 )
+@click.option("--flood", is_flag=True, help="Judge the whole flood that the post is part of. Only this post teaches.")
 @click.option("--policy", metavar="NAME", help="The policy that you judged the post under. Default: its board's.")
 @click.option("--site", metavar="NAME", help="The post's site; with --stop-words or --undo, only this site.")
 @click.option("--by", metavar="NAME", help="Your name (default: your login); with --undo, only this author's labels.")
@@ -47,6 +49,7 @@ def command(
     id: str | None,
     label: str | None,
     categories: tuple[str, ...],
+    flood: bool,
     policy: str | None,
     site: str | None,
     by: str | None,
@@ -74,6 +77,8 @@ def command(
         raise click.UsageError("--since, --batch and --entries go with --undo")
     if label is None and (categories or policy is not None):
         raise click.UsageError("--category and --policy go with ID LABEL")
+    if flood and label in (None, "none"):
+        raise click.UsageError("--flood goes with ID and harmful, harmless or unsure")
     if dry_run and not (stop_words or undo):
         raise click.UsageError("--dry-run goes with --stop-words or --undo")
     if undo and (by, site, since, batch, entries) == (None,) * 5:
@@ -88,7 +93,7 @@ def command(
             _withdraw(store, chosen if entries is None else {n: chosen[n] for n in entries & chosen.keys()}, dry_run)
         elif id is not None and label is not None:
             names = tuple(name for given in categories for name in given.replace(",", " ").split())
-            _label_one(store, id, site, Annotation(None if label == "none" else Label(label), names), policy, by)
+            _label_one(store, id, site, Annotation(None if label == "none" else Label(label), names), policy, by, flood)
         else:
             _show_history(store, id, site)
 
@@ -103,7 +108,7 @@ def _withdraw(store: "Store", entries: dict[int, int], dry_run: bool) -> None:
 
 
 def _label_one(
-    store: "Store", id: str, site: str | None, given: "Annotation", policy: str | None, by: str | None
+    store: "Store", id: str, site: str | None, given: "Annotation", policy: str | None, by: str | None, flood: bool
 ) -> None:
     from moderator.forums.table_search import copy_matches
     from moderator.moderation.pipeline import Pipeline
@@ -114,8 +119,15 @@ def _label_one(
     pipeline, post = Pipeline(store), store.posts.find(id, site)
     if policy is not None:
         pipeline.settings.scoring.checked_policy(policy)
-    pipeline.label(Batch.start(LabelSource.MODERATOR, by), {post.number: given}, policy=policy)
-    named = {"categories": " ".join(given.categories)} if given.categories else {}
+    batch = Batch.start(LabelSource.MODERATOR, by)
+    named: dict[str, object] = {"categories": " ".join(given.categories)} if given.categories else {}
+    if not flood:
+        pipeline.label(batch, {post.number: given}, policy=policy)
+    elif post.flood is None:
+        raise ModeratorError(f"the post {id[:80]!r} is not part of a flood")
+    else:
+        entries = pipeline.label_flood(batch, post.number, given, policy=policy)
+        named |= {"posts": len(entries), "entry": entries.get(post.number)}
     show_records([{"site": post.site, "id": post.id, "label": given.label, **named, "was": post.label}])
     send_waiting(store)
 
