@@ -1,8 +1,7 @@
 """Telling whether posts are near-copies of each other, even with random characters added.
 
-A post is reduced to a sketch: one byte for each letter of the writer's own words. Many letters share each byte, so a
-sketch is not readable text. Sketches are compared by their longest common subsequence, which added characters
-leave whole.
+A post is reduced to a sketch: one byte for each letter of the writer's own words. Many letters share each byte.
+Sketches are compared by their longest common subsequence, which added characters leave whole.
 """
 
 import re
@@ -11,7 +10,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
-from xxhash import xxh3_128_digest
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from moderator.text.links import LINK_PATTERNS, without_links
 from moderator.text.markup import rendered, split_quotes, with_markup
@@ -47,7 +46,8 @@ class _Bytes(dict[int, int]):
 
     def __missing__(self, code: int) -> int:
         is_light = code < 0x80 or ord("ぁ") <= code <= ord("ゖ")
-        self[code] = code % _LIGHT_BYTES if is_light else _LIGHT_BYTES + code % (256 - _LIGHT_BYTES)
+        scattered = xxh3_64_intdigest(code.to_bytes(3))
+        self[code] = code % _LIGHT_BYTES if is_light else _LIGHT_BYTES + scattered % (256 - _LIGHT_BYTES)
         return self[code]
 
 

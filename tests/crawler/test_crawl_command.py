@@ -7,19 +7,21 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from moderator.cli import cli
 from moderator.config import Config
 from moderator.errors import ModeratorError
+from moderator.forums.collect import collect
 from moderator.forums.sites import WebSite, choose_sites, load_sites
-from moderator.store import Store
-from tests.crawler.forums import KEY, lines
+from moderator.store import BusyError, Store
+from tests.crawler.forums import KEY, line, lines
 
 
 def crawl(*arguments, status=0):
@@ -90,6 +92,17 @@ def test_the_manuals_settings_are_valid(home):
 def test_two_crawls_do_not_run_at_once(nginx):
     with Store.open() as store, store.db.lock("crawl", wait=False):
         assert "another crawl is in progress" in crawl(f"{nginx.url}/tea/", status=2).stderr
+
+
+def test_a_crawl_waits_for_the_servers_poll(nginx):
+    nginx.thread([line(1, "こんにちは")])
+    sites = choose_sites([], [f"{nginx.url}/tea/"], None)
+    with Store.open() as server, Store.open() as store, ExitStack() as poll:
+        poll.enter_context(server.db.lock("poll", wait=False))
+        with pytest.raises(BusyError):
+            collect(store, sites, polling=True)
+        [summary] = collect(store, [replace(sites[0], delay=0)], report=lambda _: poll.close())
+    assert summary.new == 1
 
 
 class Relay:

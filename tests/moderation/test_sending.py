@@ -102,15 +102,15 @@ def test_quoted_text_can_ping_nobody(forum, listener):
 def test_a_raid_sends_a_few_messages_and_loses_no_post(forum, listener, monkeypatch):
     send = with_alerts(forum, listener)
     for start in range(0, 600, 3):
-        forum.send({str(n): "harmful violence" for n in range(start, start + 3)})
+        forum.send({str(n): f"harmful violence {unique(n)}" for n in range(start, start + 3)})
         send()
     forum.send({"sad": "review self_harm"})
     send()
-    assert len(listener.got) == 5 and "post sad" in listener.got[4][0]["message"]
+    assert len(listener.got) == 3 and "post sad" in listener.got[2][0]["message"]
     later = now() + 200
     monkeypatch.setattr(alerting, "now", lambda: later)
     send()
-    assert "(591)" in listener.got[5][0]["title"] and "586 more" in listener.got[5][0]["message"]
+    assert "(594)" in listener.got[3][0]["title"] and "589 more" in listener.got[3][0]["message"]
 
 
 def test_a_busy_sites_usual_urgent_posts_are_never_held_back(forum, listener):
