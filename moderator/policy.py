@@ -86,7 +86,7 @@ class Policy:
     ) -> tuple[int, dict[str, float]]:
         """One post's verdict, and the categories that made it more than `ok`. `added` is as in `Scores.added_terms`."""
         overall = (score >= self.thresholds.review) + (score >= self.thresholds.harmful)
-        verdict, causes = OK, []
+        verdict, causes = OK, list[str]()
         if not self._names_causes:  # then only a policy that lowers all four categories lowers the overall verdict
             verdict = min(overall, max(self._rules[name].ceiling for name in OVERALL))
         elif overall:
