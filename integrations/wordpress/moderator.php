@@ -152,7 +152,7 @@ function apply_change( $id, $change, $reason ) {
 		Load::$own_status[ $id ] = 'unapproved';
 		return wp_set_comment_status( $id, 'hold' );
 	}
-	if ( ( 'release' === $change && $is_held ) || ( 'approve' === $change && 'approved' !== $status ) ) {
+	if ( ( 'release' === $change && $is_held ) || ( 'approve' === $change && in_array( $status, array( 'unapproved', 'spam', 'trash' ), true ) ) ) {
 		Load::$own_status[ $id ] = 'approved';
 		if ( ! wp_set_comment_status( $id, 'approve' ) ) {
 			return false;

@@ -42,7 +42,7 @@ def _check_web_site(site: WebSite) -> str:
 
 def _check_table(site: TableSite) -> str:
     with open_table(site) as reader:
-        block = next(reader.blocks(), None)
+        block, warnings = next(reader.blocks(), None), reader.layout.warnings()
     if block is None:
         return "its table has no posts yet"
     rows = block.parse()
@@ -50,7 +50,7 @@ def _check_table(site: TableSite) -> str:
         raise ModeratorError(
             f"{len(rows.errors):,} of {len(rows.posts):,} rows fail: {next(iter(rows.errors.values()))}"
         )
-    return f"posts read: {len(rows.posts):,}"
+    return "; ".join([f"posts read: {len(rows.posts):,}", *warnings])
 
 
 def check_actions(settings: ActionSettings) -> str:

@@ -186,9 +186,14 @@ class _SiteWriter:
         self._report(f"{self._site}/{found.board or ''}: {summary.new:,} new posts")
 
     def delete_posts(self, confirmed: bool) -> None:
-        if not (count := len(self._deleted)):
+        if not self._deleted:
             return
         held = self._store.posts.count(self._site)
+        numbers = [
+            post.number for post in self._store.posts.by_id(self._site, self._deleted).values() if not post.deleted
+        ]
+        # What we hid looks deleted too, and is kept in any case.
+        count = len(numbers) - sum(action.live for action in self._store.actions.latest(numbers).values())
         if confirmed or count <= max(_MOST_DELETED, _MOST_DELETED_SHARE * held):
             saved = self._store.posts.save(self._site, deleted=self._deleted, positions={_DELETIONS: None})
             self.summary.deleted = saved.deleted

@@ -1,5 +1,6 @@
 """What a table's columns mean: those of WordPress, bbPress and phpBB, and of any other by their names and settings."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
@@ -18,6 +19,14 @@ FieldValues = dict[str, list[list[str | None]]]
 PUBLIC_COMMENT_TYPES = ("", "comment", "pingback", "trackback", "review")
 _THREAD_COLUMNS = ("thread_id", "topic_id")
 _DEEPEST_FORUM = 32  # so that parents that form a loop cannot hang a run
+_REPLY_PREFIX = re.compile(r"^(?:Re|RE|Reply To|返信先) ?[:：] ?")
+_SHORTEST_CUT_TITLE = 50  # phpBB cuts a long title short to make room for that prefix, but never to less than this
+
+
+def _repeats(title: str, thread_title: str) -> bool:
+    """Whether a reply's title says no more than its thread's."""
+    rest = _REPLY_PREFIX.sub("", title)
+    return thread_title in (title, rest) or (len(rest) >= _SHORTEST_CUT_TITLE and thread_title.startswith(rest))
 
 
 class Layout:
@@ -92,6 +101,10 @@ class Layout:
         """Those that `statuses` and `field_values` need."""
         return [*self.status_columns, *self._thread, *(name for names in self.fields.values() for name in names)]
 
+    def warnings(self) -> list[str]:
+        """What cannot be told from the tables that we may read."""
+        return []
+
     def statuses(self, rows: Sequence[Cells]) -> list[Status | None]:
         """None for a value that the settings do not explain."""
         found: list[Status | None] = [Status.VISIBLE] * len(rows)
@@ -124,8 +137,7 @@ class Layout:
             for column, titles in zip(columns, values["title"], strict=True):
                 for position, (key, row) in enumerate(zip(keys, rows, strict=True)):
                     first = firsts.get(row[thread])
-                    # A forum cuts a reply's title short to make room for "Re: ".
-                    if first and first[self.key] != key and first[column].startswith(row[column].removeprefix("Re: ")):
+                    if first and first[self.key] != key and _repeats(row[column], first[column]):
                         titles[position] = None
         return values
 
@@ -140,7 +152,7 @@ class Layout:
             return cell + self.TIME_ZONE
         if field == "author" and cell == self.GUEST:
             return None
-        shown = read_references(cell) if type(self).MARKUP and field in ("title", "name") else cell
+        shown = read_references(cell) if type(self).MARKUP and field in ("title", "name", "link") else cell
         return without_addresses(shown) if field in ("name", "author") else shown
 
     def _fill_names(self, values: FieldValues, ids: Sequence[str | None], names: Mapping[str, str]) -> None:
@@ -167,9 +179,16 @@ class WordPressComments(Layout):
     TIME_ZONE = "+00:00"
     MARKUP = html_to_text
 
+    def _articles(self) -> ForumTable | None:
+        return self.table.beside("comments", "posts", "ID", "post_status")
+
+    def warnings(self) -> list[str]:
+        return (
+            [] if self._articles() else ["comments on private articles are read too: grant SELECT on its posts table"]
+        )
+
     def _private(self, rows: Sequence[Cells]) -> list[bool]:
-        ids = {row.get("comment_post_ID", "") for row in rows}
-        posts = self.table.beside("comments", "posts", "ID", "post_status")
+        ids, posts = {row.get("comment_post_ID", "") for row in rows}, self._articles()
         found = posts.look_up(["ID", "post_status", "post_password"], "ID", ids) if posts else []
         unpublished = {post["ID"] for post in found if _is_unpublished(post)}
         return [
@@ -224,9 +243,8 @@ class BbPress(Layout):
         values.setdefault("board", [forums])
         for titles in values.get("title", ()):
             for position, (row, chain) in enumerate(zip(rows, chains, strict=True)):
-                # Older versions call a reply "Reply To: " and its topic's title.
                 topic = chain[0].get("post_title") if chain and row.get("post_type") == "reply" else None
-                if topic and topic in row.get("post_title", ""):
+                if topic and _repeats(row.get("post_title", ""), topic):
                     titles[position] = None
         if "author" in values and (users := self.table.beside("posts", "users", "ID", "display_name")):
             members = users.look_up(["ID", "display_name"], "ID", set(filter(None, values["author"][0])))

@@ -69,7 +69,7 @@ class TableReader:
 
     def __init__(self, table: ForumTable, site: TableSite) -> None:
         self.table, self.site = table, site
-        self._layout = layout = layout_of(table, site)
+        self.layout = layout = layout_of(table, site)
         self.key = layout.key
         table.check_key(self.key)
         linked = [name for name in _PLACEHOLDER.findall(site.link or "") if name != "id"]
@@ -91,7 +91,7 @@ class TableReader:
     @property
     def reading(self) -> str:
         """All that decides which post a row gives."""
-        return repr((self.table.origin, self.table.encoding, self._layout.meaning))
+        return repr((self.table.origin, self.table.encoding, self.layout.meaning))
 
     def blocks(self) -> Iterator[ForumBlock]:
         """The whole table, less its private rows."""
@@ -103,19 +103,19 @@ class TableReader:
 
     def marks(self, after: Key | None, through: Key | None) -> list[Row]:
         """Those of a page, which take less reading than its rows."""
-        columns, marked = self._layout.status_columns, 1 + len(self._stamps)
+        columns, marked = self.layout.status_columns, 1 + len(self._stamps)
         selected = [*self._stamps, *map(self.table.as_bytes, columns)]
         rows = self.table.rows(self.key, selected, after, through, PAGE_ROWS + 1)
         if not columns:
             return rows
-        statuses = self._layout.statuses([self.table.cells(columns, row[marked:]) for row in rows])
+        statuses = self.layout.statuses([self.table.cells(columns, row[marked:]) for row in rows])
         return [(*row[:marked], status) for row, status in zip(rows, statuses, strict=True)]
 
     def page(self, after: Key | None, through: Key | None) -> tuple[list[TableRow], list[Row]]:
         """A page's rows, and their marks."""
         found, marked = self.table.rows(self.key, self._selected, after, through, PAGE_ROWS), 1 + len(self._stamps)
         rows = self._table_rows(found)
-        if not self._layout.status_columns:
+        if not self.layout.status_columns:
             return rows, [row[:marked] for row in found]
         return rows, [(*values[:marked], row.status) for values, row in zip(found, rows, strict=True)]
 
@@ -125,31 +125,31 @@ class TableReader:
         return self._table_rows(self.table.search(self.key, self._selected, words, searched, limit))
 
     def _table_rows(self, found: Sequence[Row]) -> list[TableRow]:
-        body, columns, worded = 1 + len(self._stamps), self._cell_columns, self._layout.wording_columns
+        body, columns, worded = 1 + len(self._stamps), self._cell_columns, self.layout.wording_columns
         if not columns:  # the common case, kept quick
             return [TableRow(row[0], row[body], (), {}, Status.VISIBLE) for row in found]
         cells = [self.table.cells(columns, row[body + 1 :]) for row in found]
         places = [body + 1 + columns.index(name) for name in worded]
         return [
             TableRow(row[0], row[body], tuple(row[place] or b"" for place in places), own, status)
-            for row, own, status in zip(found, cells, self._layout.statuses(cells), strict=True)
+            for row, own, status in zip(found, cells, self.layout.statuses(cells), strict=True)
         ]
 
     def block(self, rows: Sequence[TableRow]) -> ForumBlock:
         ids = [row.key if isinstance(row.key, int) else id_of(row.key) for row in rows]
         faults = {n: fault for n, row in enumerate(rows) if self._cell_columns and (fault := self._fault(row))}
         fields = (
-            self._layout.field_values(list(map(str, ids)), [row.cells for row in rows]) if self._cell_columns else {}
+            self.layout.field_values(list(map(str, ids)), [row.cells for row in rows]) if self._cell_columns else {}
         )
         if self.site.link:
             fields["link"] = [list(map(self._link, rows))]
         return ForumBlock(
-            self.table.name, ids, [row.body for row in rows], fields, faults, self.table.encoding, self._layout.to_text
+            self.table.name, ids, [row.body for row in rows], fields, faults, self.table.encoding, self.layout.to_text
         )
 
     def _fault(self, row: TableRow) -> str | None:
         if row.status is None:
-            return f"its status {row.cells[self._layout.status_columns[0]][:40]!r} is not among the site's `statuses`"
+            return f"its status {row.cells[self.layout.status_columns[0]][:40]!r} is not among the site's `statuses`"
         try:
             for part in row.wording:
                 part.decode(self.table.encoding)

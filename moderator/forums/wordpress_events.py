@@ -62,7 +62,8 @@ def take_events(
     change: Literal["hold", "release", "none"] = "none"
     for event, post, verdicts in events:
         if event.kind in _LABELS:
-            change, label = "none", _LABELS[event.kind]
+            # A `hold` of ours may have arrived while this approval was waiting to be sent.
+            change, label = "release" if event.kind == "approved" else "none", _LABELS[event.kind]
             if label.label or any(known.label for known in store.posts.by_id(site, [id]).values()):
                 scored = {id: (post, post_verdicts(verdicts)[0])}
                 numbers = pipeline.keep(site, scored, verdicts.model_id, verdicts.settings_id)

@@ -4,12 +4,16 @@ import json
 
 import pytest
 
+from moderator.config import Config
 from moderator.errors import ModeratorError
+from moderator.forums.checking import check_site
+from moderator.forums.sites import load_sites
 from moderator.forums.table_search import copy_matches
 from moderator.moderation.pipeline import Pipeline, is_sampled
 from moderator.post import Label, LabelSource
 from moderator.store import Batch
-from tests.forums.tables import KIND, RUDE, queued, verdicts
+from tests.databases import PASSWORD
+from tests.forums.tables import KIND, RUDE, Forum, queued, verdicts
 
 COMMENTS = """comment_ID BIGINT PRIMARY KEY, comment_content TEXT, comment_approved VARCHAR(20), comment_type TEXT,
     comment_post_ID BIGINT, comment_author TEXT, user_id BIGINT, comment_date_gmt DATETIME, comment_author_IP TEXT"""
@@ -115,7 +119,7 @@ def test_bbpress_needs_no_settings_and_shows_nothing_private(forum, store, run):
     printed = run("score", "--source", forum.url, "--table", "wp_posts").stdout.splitlines()
     assert [json.loads(line)["id"] for line in printed] == [10, 11, 12]
 
-    forum.db.query("UPDATE wp_posts SET post_title = ? WHERE ID = 11", ["殺すぞ、死ねよカス"])
+    forum.db.query("UPDATE wp_posts SET post_title = ? WHERE ID = 11", [f"Reply To: {RUDE}、カス"])
     assert forum.score(store, table="wp_posts").edited == 1 and verdicts(store)[11] == "harmful"
 
 
@@ -164,6 +168,21 @@ def test_a_post_that_was_not_copied_can_be_found_and_labelled(forum, store, db, 
     assert fault.startswith("gone: ") and [post.text for post in queued(store).values()] == ["新茶の話"]
     assert not queued(store)[str(found)].queued and store.verdicts.traffic_since("forum", 0) == 2
     Pipeline(store).label(Batch.start(LabelSource.MODERATOR, "sato"), {queued(store)[str(found)].number: Label.HARMFUL})
-    run("label", by_id, "harmful")
+    run("label", by_id, "harmful", "--site", "forum")
     assert verdicts(store, "decision") == {found: "harmful", by_id: "harmful"}
+    assert "private articles" in check_site(load_sites(Config.load())[0])
     run("label", private, "harmful", status=2)
+
+
+def test_a_few_columns_of_the_other_tables_are_enough(mariadb_server, mariadb, run):
+    forum, name = Forum(mariadb), mariadb.rpartition("/")[2]
+    forum.create([(1, "post", "publish", 0, "", "", 1), (2, "post", "draft", 0, "", "", 1)], POSTS, "wp_posts")
+    forum.create([comment(1, KIND), comment(2, KIND, post=2)], COMMENTS, "wp_comments")
+    user = f"{name}@'127.0.0.1'"
+    mariadb_server.execute(
+        f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}'",
+        f"GRANT SELECT ON {name}.wp_comments TO {user}",
+        f"GRANT SELECT (ID, post_status) ON {name}.wp_posts TO {user}",
+    )
+    done = run("score", "--source", mariadb.replace("forum:", f"{name}:"), "--table", "wp_comments")
+    assert [json.loads(line)["id"] for line in done.stdout.splitlines()] == [1]

@@ -172,6 +172,18 @@ def test_commenting_outlasts_the_server_and_is_checked_later(blog, wordpress, fa
     assert "cannot check comments" not in (page := wordpress.admin_list()) and "Waiting for the server" not in page
 
 
+def test_an_approval_that_was_sent_late_undoes_our_hold(blog, wordpress):
+    id = wordpress.comment(RUDE)
+    wordpress.define(MODERATOR_KEY="a wrong one")
+    wordpress.update(id, status="approved")
+    assert "401 the key is wrong" in wordpress.admin_list()
+    for label in "harmless", "harmful":
+        blog.judge(id, label)
+    wordpress.define(MODERATOR_KEY=blog.moderator.forum_key)
+    wordpress.php("do_action('moderator_retry');")
+    assert (wordpress.status(id), blog.labels()[id][0]) == ("approved", "harmless")
+
+
 def test_the_table_gives_the_same_posts(blog, wordpress, database):
     id = wordpress.comment(f"<b>{RUDE}</b> & 🍵", "太郎 & 花子")
     before = blog.stored()[id]

@@ -12,7 +12,7 @@ from moderator.errors import ModeratorError
 from moderator.post import Label, LabelSource, taught_text
 
 if TYPE_CHECKING:
-    from moderator.store import Annotation, Store
+    from moderator.store import Annotation, Store, StoredPost
 
 
 def _numbers(_context: click.Context, _option: click.Parameter, value: str | None) -> set[int] | None:
@@ -84,7 +84,7 @@ def command(
     if undo and (by, site, since, batch, entries) == (None,) * 5:
         raise click.UsageError("say which labels to withdraw with --by, --site, --since, --batch or --entries")
     with Store.open(db) as store:
-        if site is not None:
+        if site is not None and label is None:  # a table's post can be labelled before any is stored
             store.posts.check_site(site)
         if stop_words:
             _by_stop_words(store, site, dry_run)
@@ -107,16 +107,28 @@ def _withdraw(store: "Store", entries: dict[int, int], dry_run: bool) -> None:
     show_records([{"would_withdraw" if dry_run else "withdrawn": len(entries), "posts": len(set(entries.values()))}])
 
 
+def _found_or_copied(store: "Store", id: str, site: str | None) -> "StoredPost":
+    from moderator.store.posts import UnknownPostError
+
+    try:
+        return store.posts.find(id, site)
+    except UnknownPostError:
+        from moderator.forums.table_search import copy_matches
+
+        for fault in copy_matches(store, id, site, ids_only=True):
+            say(f"moderator: note: {fault}")
+        if site is not None:
+            store.posts.check_site(site)
+        return store.posts.find(id, site)
+
+
 def _label_one(
     store: "Store", id: str, site: str | None, given: "Annotation", policy: str | None, by: str | None, flood: bool
 ) -> None:
-    from moderator.forums.table_search import copy_matches
     from moderator.moderation.pipeline import Pipeline
     from moderator.store import Batch
 
-    for fault in copy_matches(store, id, site, ids_only=True):
-        say(f"moderator: note: {fault}")
-    pipeline, post = Pipeline(store), store.posts.find(id, site)
+    pipeline, post = Pipeline(store), _found_or_copied(store, id, site)
     if policy is not None:
         pipeline.settings.scoring.checked_policy(policy)
     batch = Batch.start(LabelSource.MODERATOR, by)
