@@ -57,9 +57,10 @@ def respeller_of(lexicon: Lexicon, settings: StopWordSettings) -> Respeller:
 
 @lru_cache(maxsize=4)
 def _respeller_of(lexicon: Lexicon, added: tuple[str, ...]) -> Respeller:
+    # The other lists' `context` terms are everyday words, such as 大学, which nobody disguises.
+    topics = [topic for topic in lexicon.topics if topic.strength != "context" or topic.family == OFFENSIVE_FAMILY]
     always, often, context = (
-        [term for topic in lexicon.topics if topic.strength == strength for term in topic.terms]
-        for strength in STRENGTHS
+        [term for topic in topics if topic.strength == strength for term in topic.terms] for strength in STRENGTHS
     )
     return Respeller([*added, *always, *often], context, [*(word for word, _ in lexicon.word_classes), *lexicon.places])
 

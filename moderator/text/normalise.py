@@ -66,7 +66,7 @@ def normalise(texts: Sequence[str], keep_origin: bool = False) -> Passages:
     codes, origin = _spellings(raw), None
     if keep_origin:
         lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-        origin = np.array([ranges(np.full(len(texts), first), lengths) for first in (0, 1)])
+        origin = np.array([ranges(np.full(len(texts), first), lengths) for first in (0, 1)], np.int32)
 
     special = (codes >= _DROPPED).nonzero()[0]
     if len(special):

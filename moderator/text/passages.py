@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from moderator.arrays import Codes, Flags, Ints, ranges, to_text
+from moderator.arrays import Codes, Flags, Int32s, Ints, ranges, to_text
 from moderator.text.characters import END, letters
 
 # A line or a sentence. One of under four characters is joined to the next, so a word written vertically stays whole.
@@ -20,7 +20,7 @@ class Passages:
 
     codes: Codes  # (n_codes,): all passages end to end, each followed by END
     post: Ints  # (n_passages,): the position in the batch of each passage's post, ascending
-    origin: Ints | None = None  # (2, n_codes), for explanations: each code's start and end in the original post
+    origin: Int32s | None = None  # (2, n_codes), for explanations: each code's start and end in the original post
 
     def __len__(self) -> int:
         return len(self.post)
@@ -58,7 +58,7 @@ class Passages:
     def original_spans(self, starts: Ints, ends: Ints) -> Ints:
         """Shape (2, n_spans): these spans of `codes`, as starts and ends in the original posts."""
         assert self.origin is not None
-        return np.array([self.origin[0, starts], self.origin[1, ends - 1]])
+        return np.array([self.origin[0, starts], self.origin[1, ends - 1]], np.int64)
 
     def keeping(self, kept: Flags) -> "Passages":
         """The same passages with only these codes, which must include every END."""

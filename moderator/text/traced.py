@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from crawler.markup import Edit, edited
-from moderator.arrays import Ints, ranges
+from moderator.arrays import Int32s, Ints, ranges
 
 
 class Traced(NamedTuple):
     text: str
     # (2, len(text)): each character's start and end in the original. Only explanations need it.
-    origin: Ints | None = None
+    origin: Int32s | None = None
 
     @classmethod
     def of(cls, text: str, keep_origin: bool) -> "Traced":
-        return cls(text, np.arange(len(text)) + np.array([[0], [1]]) if keep_origin else None)
+        return cls(text, np.arange(len(text), dtype=np.int32) + np.array([[0], [1]], np.int32) if keep_origin else None)
 
     def edited(self, edits: Iterable[Edit]) -> "Traced":
         if not (edits := list(edits)):
@@ -34,7 +34,7 @@ class Traced(NamedTuple):
         last = np.where(one_to_one, positions, np.maximum(bounds[1:] - 1, starts).repeat(lengths))
         return self.rewritten(edited(self.text, edits), first, last)
 
-    def rewritten(self, text: str, first: Ints, last: Ints) -> "Traced":
+    def rewritten(self, text: str, first: Ints | Int32s, last: Ints | Int32s) -> "Traced":
         """`first` and `last`, shape (len(text),): the characters of this text that each new one stands for."""
         if self.origin is None:
             return Traced(text)
