@@ -20,7 +20,7 @@ from benchmarks.data import Row, load
 from moderator.classifier.recipes import Recipe, load_recipe, overridden
 from moderator.evaluation.comparing import Comparison, paper_methods
 from moderator.evaluation.measures import summary
-from moderator.evaluation.outcomes import Labelled, Outcome
+from moderator.evaluation.outcomes import LabelledCorpus, Outcome
 from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.evaluation.tuning import tune
@@ -54,8 +54,8 @@ def balanced(rows: list[Row], wanted: Callable[[Row], bool]) -> list[Row]:
     return harmful + random.Random(0).sample([row for row in rows if row["label"] == 0], len(harmful))
 
 
-def read(path: Path) -> Labelled:
-    return Labelled.of(read_examples([path], ReadOptions()).examples)
+def read(path: Path) -> LabelledCorpus:
+    return LabelledCorpus.of(read_examples([path], ReadOptions()).examples)
 
 
 def show(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

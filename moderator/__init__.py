@@ -1,4 +1,4 @@
-"""Finds sexual, abusive and violent posts on Japanese forums."""
+"""Finds harmful posts on Japanese forums."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -17,12 +17,14 @@ from moderator.clues.reader import Clues
 
 @dataclass(frozen=True)
 class CountedScorer:
-    """Clues with the same counts are alike, so each has a class, and only the few classes are worked out."""
+    """A clue's probability depends only on its (harmful, harmless) counts, so it is computed once for each distinct
+    pair of counts. Such a pair is called a class.
+    """
 
     table: KeyTable
-    classes: Int32s  # by row of the table; class 0 is that of an unseen clue
-    harmful: Ints  # by class
-    harmless: Ints
+    classes: Int32s  # (n_clues,): the class of each row of the table. Class 0, (0, 0), is an unseen clue's
+    harmful: Ints  # (n_classes,)
+    harmless: Ints  # (n_classes,)
     harmful_posts: int
     harmless_posts: int
 
@@ -55,7 +57,7 @@ class CountedScorer:
         evidence, by_class = self._class_scores[recipe].evidence(owner, classes, size)
         if not explain:
             return evidence
-        # Where a limit falls among clues of one class, they share the weight of those that were taken.
+        # Only the most extreme clues count. If that cut falls within a class, its clues share the counted ones' weight.
         taken_owner, taken_class, log_odds = by_class
         groups, group = np.unique(clues.owner << 32 | self.classes_of(clues.key), return_inverse=True)
         totals_taken = np.bincount(groups.searchsorted(taken_owner << 32 | taken_class), log_odds, len(groups))
@@ -70,7 +72,7 @@ def count_classes(harmful: Int32s | Ints, harmless: Int32s | Ints) -> tuple[Int3
 
 
 class ClassScores:
-    """Each class's probabilities and place in the order, worked out once for any number of batches."""
+    """Each class's probabilities, and its rank from most to least extreme. They serve any number of batches."""
 
     def __init__(self, b: Floats, g: Floats, totals: tuple[float, float], recipe: Recipe) -> None:
         self._counts, self._recipe = (b, g, totals), recipe
@@ -78,7 +80,7 @@ class ClassScores:
         p = formulas.graham_probability(b, g, rates, recipe.graham)
         f = formulas.robinson_probability(b, g, rates, recipe.robinson)
         self._log_odds, self._by_graham = formulas.logit(p), _most_extreme_first(p, b + g)
-        # With no limit Graham's order serves, as any order that does not depend on the batch would.
+        # If Robinson's score takes all clues, their order only has to be the same in every batch, so Graham's will do.
         self._by_robinson = _most_extreme_first(f, b + g) if recipe.robinson.features else self._by_graham
         order, _ = self._by_robinson
         self._log_f, self._log_not_f = np.log(f)[order], np.log1p(-f)[order]

@@ -1,26 +1,26 @@
 """How many posts of each label hold each clue."""
 
 import mmap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from moderator.arrays import Int32s, Ints, run_starts, sorted_pairs
-from moderator.clues.reader import NO_CLUE, Clues, ClueSettings, Kind, batches, reader_for
+from moderator.clues.reader import NO_CLUE, Clues, ClueSettings, Kind, post_clues
 from moderator.post import Label
 
 LABEL_ROW = {label: row for row, label in enumerate(Label)}
-_ROWS_IN_MEMORY = 40_000_000  # that may wait to be added up, at 20 bytes each
-_ROWS_PER_RANGE = 200_000
+_ROWS_IN_MEMORY = 40_000_000  # unsummed rows, of 20 bytes each, from which their sum is moved to disk
+_ROWS_PER_RANGE = 200_000  # rows merged at once, which fit the processor's cache
 
 
 @dataclass(frozen=True)
 class Counts:
-    keys: Ints  # sorted and distinct
-    holding: Int32s  # 3 × keys: harmful, harmless and unsure posts that hold each
-    posts: Ints  # all posts of those three labels
+    keys: Ints  # (n_clues,), sorted and distinct
+    holding: Int32s  # (3, n_clues): the harmful, harmless and unsure posts that hold each clue
+    posts: Ints  # (3,): all posts of those labels
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -30,11 +30,11 @@ class Counts:
 
 
 class Holdings(NamedTuple):
-    """Which owner holds which clue, each once, sorted by owner."""
+    """The distinct (owner, clue) pairs of a batch, sorted by owner. An owner is a post or a passage."""
 
-    keys: Ints  # sorted and distinct
-    owner: Ints
-    clue: Ints  # positions in `keys`
+    keys: Ints  # (n_clues,), sorted and distinct
+    owner: Ints  # (n_pairs,)
+    clue: Ints  # (n_pairs,): positions in `keys`
 
     @classmethod
     def of(cls, clues: Clues) -> "Holdings":
@@ -44,15 +44,11 @@ class Holdings(NamedTuple):
 
 
 def count_posts(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Counts:
-    return sum_counts(_count_batches(texts, labels, settings))
-
-
-def _count_batches(texts: Sequence[str], labels: Sequence[Label], settings: ClueSettings) -> Iterator[Counts]:
-    reader, rows = reader_for(settings), label_rows(labels)
-    for start, batch, _ in batches(texts, settings):
-        passages = reader.labelled_passages(batch)
-        clues, _ = reader.clues(passages)
-        yield count_holdings(Holdings.of(Clues(passages.post[clues.owner], clues.key)), rows[start:][: len(batch)])
+    rows = label_rows(labels)
+    return sum_counts(
+        count_holdings(Holdings.of(clues), rows[start : start + size])
+        for start, size, clues in post_clues(texts, settings)
+    )
 
 
 def label_rows(labels: Sequence[Label]) -> Ints:
@@ -85,7 +81,7 @@ def _on_disk(counts: Counts) -> Counts:
     import tempfile
 
     with tempfile.TemporaryFile() as file:  # it has no name, and lasts as long as its mapping
-        # Written and then mapped, as a full disk is an error in a write, and a crash in a mapping.
+        # Written first and mapped afterwards: on a full disk a write raises an error, but a mapped write crashes.
         file.writelines([counts.keys.data, counts.holding.data])
         file.flush()
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -96,7 +92,7 @@ def _on_disk(counts: Counts) -> Counts:
 def add_counts(parts: Sequence[Counts]) -> Counts:
     """The sum, less the clues that no post holds any more."""
     rows = sum(map(len, parts))
-    # Keys are evenly spread, so equal ranges of them are of a size, and each is merged within the processor's cache.
+    # Keys are hashes, so equal ranges of keys hold about equally many rows. One range is merged at a time.
     pieces = rows // _ROWS_PER_RANGE + 1
     edges = np.array([2**64 * piece // pieces - 2**63 for piece in range(1, pieces)], np.int64)
     cuts = [[0, *part.keys.searchsorted(edges).tolist(), len(part)] for part in parts]

@@ -30,8 +30,8 @@ class Thresholds:
 class SupportVectors:
     """A two-feature RBF model as LIBSVM trained it. Using it needs only numpy."""
 
-    vectors: Floats  # 2 × n
-    coefficients: Floats
+    vectors: Floats  # (2, n_vectors)
+    coefficients: Floats  # (n_vectors,)
     rho: float
     gamma: float
 
@@ -43,7 +43,7 @@ class SupportVectors:
             kernel = np.square(x[rows, None] - self.vectors[0])
             kernel += np.square(y[rows, None] - self.vectors[1])
             kernel *= -self.gamma
-            # Beyond this the kernel is nothing, and numpy's path for underflow is slow.
+            # exp(−600) is as good as zero, and numpy is slow on smaller results.
             np.exp(np.maximum(kernel, -600, out=kernel), out=kernel)
             kernel *= self.coefficients
             margins[rows] = kernel.sum(1)  # not a matrix product: BLAS sums depend on the batch
@@ -66,13 +66,13 @@ class SvmDecision:
 class GridDecision:
     """An SVM on the two log-odds, calibrated and tabulated. It never falls along either axis."""
 
-    graham_axis: Floats
-    robinson_axis: Floats
-    log_odds: Floats  # Graham × Robinson
+    graham_axis: Floats  # (n_rows,), ascending log-odds
+    robinson_axis: Floats  # (n_columns,), ascending log-odds
+    log_odds: Floats  # (n_rows, n_columns): of harm, at each point of the grid
 
     @cached_property
     def _cells(self) -> tuple[Floats, Floats, Floats]:
-        """The positions along each axis, and each cell's corner value, two slopes and twist."""
+        """For bilinear interpolation: the indices along each axis, and each cell's four coefficients, (4, n_cells)."""
         grid = np.pad(self.log_odds, ((0, 1), (0, 1)), "edge")
         down, across = np.diff(grid, axis=0), np.diff(grid, axis=1)
         terms = np.array([self.log_odds, down[:, :-1], across[:-1], np.diff(down, axis=1)]).reshape(4, -1)

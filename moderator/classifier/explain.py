@@ -1,4 +1,4 @@
-"""Explanations: the clues' weights, laid on the characters that they came from and read off as phrases."""
+"""Explanations: each clue's weight is spread over its characters, and runs of heavy words become phrases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from moderator.clues.reader import Clues, Kind
 from moderator.text.passages import Passages
 from moderator.text.words import split_words
 
-MAX_PHRASES = 8
-_MAX_SPANS = 20
+MAX_PHRASES = 8  # for each post: as many as a moderator takes in at a glance
+_MAX_SPANS = 20  # for each phrase, so that a post which repeats one does not give a huge result
 _LEAST_WEIGHT = 0.1  # log-odds that a word needs to be shown. A guess
 _LEAST_SHARE = 0.2  # of the weight of its post's heaviest word, which it needs too. A guess
 

@@ -13,7 +13,7 @@ from moderator.classifier.recipes import Graham, Robinson
 
 
 class Evidence(NamedTuple):
-    """For each passage or post."""
+    """The two scores of each passage or post, shape (n,)."""
 
     graham: Floats  # as log-odds: Graham's ∏p / (∏p + ∏(1−p)) is the sigmoid of the sum of the clues' log-odds
     robinson: Floats
@@ -58,7 +58,7 @@ def totals_of(owner: Ints, values: Floats, size: int) -> Floats:
 def geometric(owner: Ints, log_f: Floats, log_not_f: Floats, size: int) -> Floats:
     """P = 1 − (∏(1−f))^(1/k) and Q = 1 − (∏f)^(1/k) give (1 + (P−Q)/(P+Q)) / 2, which is P / (P+Q)."""
     k = np.maximum(np.bincount(owner, minlength=size), 1)
-    # With no clue both are zero, and the nudge makes that 0.5.
+    # With no clue P and Q are both zero. Adding a tiny number to each makes that score 0.5.
     p = 1e-300 - np.expm1(totals_of(owner, log_not_f, size) / k)
     q = 1e-300 - np.expm1(totals_of(owner, log_f, size) / k)
     return p / (p + q)

@@ -22,7 +22,7 @@ class Screen:
     """A small model on characters alone, which clears plainly harmless passages before MeCab sees them."""
 
     scorer: FittedScorer
-    characters: int  # its longest run
+    characters: int  # the longest run of characters that it reads
     cutoff: float  # it clears a passage that holds no telling stop word and has Graham log-odds under this
 
 

@@ -32,7 +32,7 @@ MAGIC = b"MODERATR"
 FORMAT_VERSION = 2  # version 1 has no categories, and is read as it is
 
 _PREAMBLE = struct.Struct("<8sIIQ")
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # bytes: each array starts on a cache line
 # All that a file can name. These names and their fields are the format: renaming one needs a new version.
 _PARTS = {
     part.__name__: part

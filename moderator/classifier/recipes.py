@@ -21,6 +21,8 @@ Count = Annotated[int, msgspec.Meta(ge=1, le=10**9)]
 
 
 class Graham(Section, frozen=True):
+    """The defaults are from Graham's "A Plan for Spam". docs/method.md has the formulas."""
+
     bias: Positive = 2.0
     threshold: Positive = 5.0
     assumed: Between = 0.4
@@ -36,6 +38,8 @@ class Robinson(Section, frozen=True):
 
 
 class Svm(Section, frozen=True):
+    """LIBSVM's -g, -c and -w1. The defaults are the paper's."""
+
     gamma: Positive = 1024.0
     c: Positive = 2.0
     harmful_weight: Positive = 1.0
@@ -44,7 +48,7 @@ class Svm(Section, frozen=True):
 class Fit(Section, frozen=True):
     """The logistic regression that gives each clue its log-odds."""
 
-    c: Positive = 0.7
+    c: Positive = 0.7  # the inverse of the L2 penalty's strength
     unsure: Between = 0.4  # the target of an `unsure` post
     smoothing: Positive = 3.0  # how many average posts each clue is taken to have been seen in
     # A clue enters the fit scaled by its kind, and by base + slope · |its counted log-odds|.

@@ -8,13 +8,13 @@ from moderator.arrays import Int32s, Ints
 
 _LAST_KEY = np.iinfo(np.int64).max
 _FEW_KEYS = 600  # below this, the directory's extra steps cost more than they save
-_MAX_DIRECTORY_BITS = 26
+_MAX_DIRECTORY_BITS = 26  # holds the directory to 256 MB
 
 
 @dataclass(frozen=True)
 class KeyTable:
-    keys: Ints  # sorted, and closed by _LAST_KEY so that every search ends on a row
-    directory: Int32s  # for each value of a key's top bits, the first row that it could have
+    keys: Ints  # (n_rows + 1,): sorted, with _LAST_KEY at the end so that no search runs past it
+    directory: Int32s  # (2**bits,): for each value of the top bits, the first row whose key is not below it
 
     @classmethod
     def of(cls, keys: Ints) -> "KeyTable":
@@ -31,6 +31,7 @@ class KeyTable:
             rows = self.keys.searchsorted(wanted)
             met = self.keys.take(rows)
         else:
+            # Start at the directory's row, and step on while the key there is smaller: under one step on average.
             slots = wanted.view(np.uint64) >> np.uint64(65 - len(self.directory).bit_length())
             rows = self.directory.take(slots.view(np.int64)).astype(np.int64)
             met = self.keys.take(rows)

@@ -45,7 +45,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="moderator")
 def cli() -> None:
-    """Find sexual, abusive and violent posts on Japanese forums."""
+    """Find harmful posts on Japanese forums."""
 
 
 def main() -> None:

@@ -8,11 +8,12 @@ from moderator.clues.lexicon import OFFENSIVE_FAMILY, Lexicon
 from moderator.clues.stop_words import Hit, MatchQuality, Term
 from moderator.text.words import Words, word_hashes
 
-# The low bits of these keys.
-HIT, CONTEXT, LOW_BITS = 0b011, 0b111, 0b111
+LOW_BITS = 0b111
+HIT = 0b011  # the low bits of a key that describes a hit itself
+CONTEXT = 0b111  # and of one that joins a hit with a word near it
 
 _LENGTHS = 8, 14, 24, 40  # a word decides a short post more than a long one
-_MOST_HITS = 4
+_MOST_HITS = 4  # the number of hits in a passage is a clue, up to this many
 _MOST_PAIRED = 6  # hits in a passage; more would add little, and a flood of them is quadratic
 
 
@@ -20,9 +21,12 @@ def _key(*names: str | int) -> int:
     return (xxh3_64_intdigest(" ".join(map(str, names)).encode()) - 2**63) & ~LOW_BITS | HIT
 
 
-# A hit's own keys are these rows; those after _IDENTITY are only for hits firm enough to have surroundings.
-_IDENTITY, _WITHIN, _NEIGHBOURS, _KIND = slice(0, 5), slice(5, 9), slice(9, 14), 14
-_CROWD_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
+# Positions in what `_own_keys` returns. All but the first group are dropped for a hit that may be an accident.
+_IDENTITY = slice(0, 5)  # which term it is
+_WITHIN = slice(5, 9)  # that it is in a passage of at most each of _LENGTHS
+_NEIGHBOURS = slice(9, 14)  # bases, to which the hashes of the words beside it are added
+_KIND = 14  # the base for pairs with the passage's other words; its place then holds the number of hits
+_COUNT_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
 _LIMITS = np.array(_LENGTHS)[:, None]
 
 
@@ -43,7 +47,7 @@ def _own_keys(term: Term, quality: MatchQuality) -> list[int]:
         *(_key(place, *shared) for place in ("grammar before", "grammar after")),
         _key("hostile" if offensive and category != "sexual" else category),
         _key("topic", category, topic),
-        offensive,
+        offensive,  # these last two are no clues themselves
     ]
 
 
@@ -53,7 +57,7 @@ class HitClues:
         hashes = word_hashes([word for word, _ in lexicon.word_classes])
         order = hashes.argsort(kind="stable")
         classes = word_hashes([name for _, name in lexicon.word_classes])
-        # Closed by the largest hash, so that every search ends on a row.
+        # The largest possible hash is added at the end, so that no search runs past it.
         self._classed_words = np.append(hashes[order], np.iinfo(np.int64).max)
         self._classes = np.append(classes[order], 0)
 
@@ -68,13 +72,13 @@ class HitClues:
         left, right = passages.starts[owner], passages.ends[owner]
 
         keys[_WITHIN] *= right - left <= _LIMITS
-        # Before the batch's first word comes its last, which is an END like that before any other passage.
+        # For the batch's first word `before` is −1, its last word: an END, like the one before any other passage.
         before, after = first - 1, last + 1
         closing = words.ends.searchsorted(right, "right")
         next_two = hashes[after] * 3 + hashes[np.minimum(after + 1, closing)]
         keys[_NEIGHBOURS] += [hashes[before], hashes[after], next_two, words.grammar(before), words.grammar(after)]
         keys[_NEIGHBOURS] |= CONTEXT
-        keys[_KIND] = _CROWD_KEYS.take(np.bincount(owner, firm * offensive)[owner].astype(int), mode="clip") * offensive
+        keys[_KIND] = _COUNT_KEYS.take(np.bincount(owner, firm * offensive)[owner].astype(int), mode="clip") * offensive
         keys[_IDENTITY.stop :] *= firm
 
         # Each other word of the passage, and its class, paired with the kind of hit: 俺 excuses what お前 does not.

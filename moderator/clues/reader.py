@@ -34,7 +34,7 @@ NO_CLUE = 0  # a key to be passed over; blanking keys is quicker than removing t
 
 _MECAB_LIMIT = 1000  # MeCab's time is quadratic in a run of one kind of character
 _BATCH_CHARACTERS = 60_000  # keeps a batch's arrays in the processor's cache
-_MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so that a key's low five bits only add up
+_MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so a run's low five bits keep its kind and length
 
 
 class Kind(IntEnum):
@@ -83,11 +83,12 @@ def _identity(settings: msgspec.Struct, last_of_format_1: str) -> dict[str, obje
 
 
 class Clues(NamedTuple):
-    """Occurrences, in no order and with repeats."""
+    """The occurrences of clues in a batch, in no order and with repeats."""
 
-    owner: Ints
-    key: Ints
-    spans: Ints | None = None  # for explanations, 4 × n: where its first and its second part start and end
+    owner: Ints  # (n,): the passage, or post, that each occurs in
+    key: Ints  # (n,)
+    # For explanations, (4, n): the start and end of a pair's first word, then of its second. Other clues repeat theirs.
+    spans: Ints | None = None
 
 
 class ClueReader:
@@ -162,11 +163,11 @@ def character_clues(
     """Runs of 1 to `longest` letters, kana folded. A run may begin or end with a passage's edge, not cross it."""
     if not longest:
         return []
-    # The END before the first passage is not in the codes.
+    # A rolling hash. Position 0 stands for the END before the first passage, which the codes lack.
     codes = np.zeros(len(passages.codes) + 1, np.int64)
     codes[1:] = letters
     usable = codes != END
-    edge = None  # what may begin or end a run, where that is not everything
+    edge = None  # if there are innocent words: the positions outside them, where a run may begin or end
     if matches.innocent.size:
         edge = np.ones(len(codes), bool)
         edge[ranges(matches.innocent[0] + 1, matches.innocent[1] - matches.innocent[0])] = False
@@ -254,6 +255,15 @@ def batches(
             errors[position - start] = f"the post is over the limit of {MAX_POST_BYTES:,} bytes"
         yield start, batch, errors
         start = end
+
+
+def post_clues(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, int, Clues]]:
+    """For each batch: where it starts, its size, and its clues, owned by its posts rather than their passages."""
+    reader = reader_for(settings)
+    for start, batch, _ in batches(texts, settings):
+        passages = reader.labelled_passages(batch)
+        clues, _ = reader.clues(passages)
+        yield start, len(batch), Clues(passages.post[clues.owner], clues.key)
 
 
 def clue_key(typed: Sequence[str], settings: ClueSettings) -> int:

@@ -11,7 +11,7 @@ from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.recipes import Recipe, load_recipe, overridden
 from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
-from moderator.evaluation.outcomes import Labelled, Outcome, outcome_of, pooled
+from moderator.evaluation.outcomes import LabelledCorpus, Outcome, outcome_of, pooled
 from moderator.judge import Judge
 from moderator.training.corpus import MIN_POSTS
 from moderator.training.train import train
@@ -24,8 +24,8 @@ class Comparison:
 
     def __init__(
         self,
-        posts: Labelled,
-        test: Labelled | None = None,
+        posts: LabelledCorpus,
+        test: LabelledCorpus | None = None,
         progress: Progress = lambda _: None,
         try_thresholds: bool = False,
     ) -> None:
@@ -68,7 +68,7 @@ class Comparison:
         return self._counts[settings, fold]
 
 
-def check_enough(posts: Labelled, held_out: list[Flags]) -> None:
+def check_enough(posts: LabelledCorpus, held_out: list[Flags]) -> None:
     """Refuse posts that could not train a model once any one of these parts is held out."""
     corpus = posts.corpus
     for name, label in ("harmful", corpus.harmful), ("harmless", corpus.harmless):

@@ -12,7 +12,7 @@ from moderator.errors import ModeratorError
 from moderator.evaluation import tuning
 from moderator.evaluation.comparing import Comparison
 from moderator.evaluation.measures import summary
-from moderator.evaluation.outcomes import Labelled, outcome_of
+from moderator.evaluation.outcomes import LabelledCorpus, outcome_of
 from moderator.evaluation.plots_extra import INSTALL, has_plots
 from moderator.files import ReadOptions, read_examples
 from moderator.training.from_files import as_paths
@@ -108,7 +108,7 @@ def tune(
     return result
 
 
-def _read(paths: list[Path], options: ReadOptions, result: Evaluation) -> Labelled:
+def _read(paths: list[Path], options: ReadOptions, result: Evaluation) -> LabelledCorpus:
     """Adds to the result's failures and notes."""
     examples, failures, unlabelled = read_examples(paths, options)
     if failures and not examples:
@@ -116,7 +116,7 @@ def _read(paths: list[Path], options: ReadOptions, result: Evaluation) -> Labell
     result.failures.extend(failures)
     if failures or unlabelled:
         result.notes.append(f"Rows left out: {len(failures):,} that could not be read, {unlabelled:,} with no label.")
-    posts = Labelled.of(examples)
+    posts = LabelledCorpus.of(examples)
     if automatic := int((posts.judged & ~posts.corpus.representative).sum()):
         result.notes.append(
             f"Too few labels are a person's, so {automatic:,} automatic ones count too. The figures will flatter."

@@ -23,7 +23,7 @@ MISTAKES_KEPT = 10  # of each kind
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledCorpus:
     """Labelled posts. Each array has shape (n_posts,), in the corpus's order, which depends on content alone."""
 
     corpus: Corpus
@@ -32,7 +32,7 @@ class Labelled:
     judged: Flags  # the posts that measures come from: those that a person labelled harmful or harmless
 
     @classmethod
-    def of(cls, examples: Sequence[Example]) -> "Labelled":
+    def of(cls, examples: Sequence[Example]) -> "LabelledCorpus":
         if not examples:
             raise ModeratorError("there are no labelled posts: name the labels' column with --label-column")
         corpus = Corpus.of(examples)
@@ -87,7 +87,7 @@ class Outcome:
 def outcome_of(
     name: str,
     judge: Judge,
-    posts: Labelled,
+    posts: LabelledCorpus,
     among: Flags | None = None,
     policy: str = DEFAULT_POLICY,
     try_thresholds: bool = False,

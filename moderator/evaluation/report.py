@@ -14,7 +14,7 @@ from moderator.errors import ModeratorError
 from moderator.evaluation import figures
 from moderator.evaluation.comparing import Comparison, Progress, paper_methods
 from moderator.evaluation.measures import BAYES_NOTE, summary, summary_table
-from moderator.evaluation.outcomes import Labelled, Mistake, Outcome
+from moderator.evaluation.outcomes import LabelledCorpus, Mistake, Outcome
 from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.training.svm import svm_sample
@@ -27,7 +27,7 @@ def render_report(
     sources: Sequence[str],
     outcomes: Sequence[Outcome],
     records: list[dict[str, Any]],
-    posts: Labelled,
+    posts: LabelledCorpus,
     comparison: Comparison | None,
     base_rate: float | None = None,
     progress: Progress = lambda _: None,
@@ -61,12 +61,14 @@ def render_report(
     return page.encode(errors="replace")
 
 
-def _papers(posts: Labelled, comparison: Comparison | None, progress: Progress) -> dict[str, Any]:
+def _papers(posts: LabelledCorpus, comparison: Comparison | None, progress: Progress) -> dict[str, Any]:
     """Both papers' experiments. Joachims's time grows with the square of the posts, so a large file gives a sample."""
     certain = (posts.corpus.harmful | posts.corpus.harmless).nonzero()[0]
     sample = certain[svm_sample(posts.corpus.harmful[certain])]
     if len(sample) < len(certain):
-        comparison = Comparison(Labelled.of(posts.chosen(sample)), comparison.test if comparison else None, progress)
+        comparison = Comparison(
+            LabelledCorpus.of(posts.chosen(sample)), comparison.test if comparison else None, progress
+        )
     comparison = comparison or Comparison(posts, None, progress)
     outcomes = [comparison.run(recipe) for recipe in paper_methods()]
     progress("Drawing learning curves")

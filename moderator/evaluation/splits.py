@@ -10,9 +10,8 @@ from moderator.classifier.counted import ClassScores, count_classes
 from moderator.classifier.counts import Holdings
 from moderator.classifier.formulas import Evidence
 from moderator.classifier.recipes import Recipe
-from moderator.clues.reader import ClueSettings, joined
-from moderator.evaluation.outcomes import Labelled
-from moderator.training.counted import post_clues
+from moderator.clues.reader import ClueSettings, joined, post_clues
+from moderator.evaluation.outcomes import LabelledCorpus
 
 
 class Split(NamedTuple):
@@ -35,11 +34,11 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadPosts:
-    posts: Labelled
+    posts: LabelledCorpus
     held: Holdings
 
     @classmethod
-    def of(cls, posts: Labelled, settings: ClueSettings) -> "ReadPosts":
+    def of(cls, posts: LabelledCorpus, settings: ClueSettings) -> "ReadPosts":
         parts = [
             clues._replace(owner=clues.owner + start) for start, _, clues in post_clues(posts.corpus.texts, settings)
         ]

@@ -11,7 +11,7 @@ from moderator.arrays import Flags, Floats
 from moderator.classifier.counts import count_posts
 from moderator.classifier.formulas import logit, sigmoid
 from moderator.classifier.recipes import Recipe, overridden
-from moderator.evaluation.outcomes import Labelled
+from moderator.evaluation.outcomes import LabelledCorpus
 from moderator.evaluation.splits import ReadPosts
 from moderator.training.counted import cross_fitted_margins
 from moderator.training.svm import fit_grid, svm_sample
@@ -24,7 +24,7 @@ Trial = Callable[[Recipe, Stage], tuple[Floats, Flags]]  # gives held-out scores
 Features = Callable[[Recipe], tuple[Floats, Floats]]
 
 
-def trial_for(posts: Labelled, recipe: Recipe) -> Trial:
+def trial_for(posts: LabelledCorpus, recipe: Recipe) -> Trial:
     """It serves any recipe that has this one's clues and kind of probability."""
     if recipe.probability == "tf-idf":
         words = WordSample.of(posts.corpus, recipe)
@@ -54,7 +54,7 @@ def trial_for(posts: Labelled, recipe: Recipe) -> Trial:
     return trial
 
 
-def _counted_features(posts: Labelled, recipe: Recipe) -> Features:
+def _counted_features(posts: LabelledCorpus, recipe: Recipe) -> Features:
     read = ReadPosts.of(posts, recipe.clues)
     splits = [read.split(~held, held) for held in posts.folds()]
 
@@ -68,7 +68,7 @@ def _counted_features(posts: Labelled, recipe: Recipe) -> Features:
     return features
 
 
-def _fitted_features(posts: Labelled, recipe: Recipe) -> Features:
+def _fitted_features(posts: LabelledCorpus, recipe: Recipe) -> Features:
     counts = count_posts(posts.corpus.texts, [example.label for example in posts.examples], recipe.clues)
 
     def features(tried: Recipe) -> tuple[Floats, Floats]:

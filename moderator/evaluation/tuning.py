@@ -9,7 +9,7 @@ import tomli_w
 
 from moderator.classifier.recipes import FORMAT_VERSION, Recipe, merged, overridden
 from moderator.evaluation.comparing import Progress, check_enough
-from moderator.evaluation.outcomes import Labelled
+from moderator.evaluation.outcomes import LabelledCorpus
 from moderator.evaluation.trials import Stage, trial_for
 from moderator.training.metrics import Curve
 
@@ -67,7 +67,7 @@ def sweeps_for(recipe: Recipe) -> Iterator[Sweep]:
         yield Sweep("svm", {"c": [2.0**power for power in range(-3, 6, 2)]}, "svm")
 
 
-def tune(posts: Labelled, recipe: Recipe, objective: str, progress: Progress = lambda _: None) -> Tuned:
+def tune(posts: LabelledCorpus, recipe: Recipe, objective: str, progress: Progress = lambda _: None) -> Tuned:
     check_enough(posts, posts.folds())
     progress(f"Reading {len(posts.corpus):,} posts")
     trial, sign = trial_for(posts, recipe), 1 if objective == "average-precision" else -1

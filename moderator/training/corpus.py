@@ -16,15 +16,17 @@ from moderator.clues.reader import ClueSettings, batches
 from moderator.post import Example, Label
 from moderator.text.normalise import normalised
 
-FOLDS = 5
+FOLDS = 5  # of cross-validation
 UNKNOWN, BORDERLINE, CLEAR = -1, 2, 3  # grades
 MIN_POSTS = 10  # different posts of each label
 
 
 @dataclass(frozen=True)
 class Corpus:
+    """Examples as columns, each of shape (n_posts,), in order of their texts' hashes."""
+
     texts: list[str]
-    rows: Ints  # each label's row in Counts
+    rows: Ints  # each label's row in Counts.holding
     hashes: Ints
     folds: Ints
     representative: Flags

@@ -1,6 +1,6 @@
 """Training with counted probabilities, as both papers do."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +12,7 @@ from moderator.classifier.decisions import Decision, SingleDecision, SvmDecision
 from moderator.classifier.formulas import sigmoid
 from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe, Svm
-from moderator.clues.reader import Clues, ClueSettings, batches, reader_for
+from moderator.clues.reader import post_clues
 from moderator.parallel.workers import usable_cores
 from moderator.post import Label
 from moderator.training.corpus import Corpus
@@ -85,12 +85,3 @@ def left_out_evidence(corpus: Corpus, sample: Ints, scorer: CountedScorer, recip
             rows = alike[start : start + size]
             graham[rows], robinson[rows] = evidence.graham, evidence.robinson
     return graham, robinson
-
-
-def post_clues(texts: Sequence[str], settings: ClueSettings) -> Iterator[tuple[int, int, Clues]]:
-    """For each batch: where it starts, its size, and its clues, owned by its posts rather than their passages."""
-    reader = reader_for(settings)
-    for start, batch, _ in batches(texts, settings):
-        passages = reader.labelled_passages(batch)
-        clues, _ = reader.clues(passages)
-        yield start, len(batch), Clues(passages.post[clues.owner], clues.key)

@@ -10,7 +10,7 @@ from scipy.sparse import csc_array, csr_array
 from moderator.arrays import Flags, Float32s, Int32s, Ints
 
 _COMMON_CLUES = 2**17  # a value for each fits the second-level cache
-_PASSAGES_AT_ONCE = 20_000
+_PASSAGES_AT_ONCE = 20_000  # bounds the memory that listing their clues takes
 
 
 class Entries(NamedTuple):

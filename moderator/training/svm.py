@@ -17,9 +17,9 @@ from moderator.training.metrics import Curve
 MAX_SVM_ROWS = 16_000  # LIBSVM's time grows with the square of this
 MISSED_SHARE = 0.1  # of harmful posts, that `ok` may let through
 
-_TOLERATED_ERROR = 0.01  # in the miss rate plus the false-alarm rate
-_GRID_STEPS = 97, 33
-_KNOTS = 0.15, 0.45  # quantiles of the harmful posts' margins, where the calibration may bend
+_TOLERATED_ERROR = 0.01  # thresholds whose miss rate plus false-alarm rate differ by less are equally good. A guess
+_GRID_STEPS = 97, 33  # along Graham's axis, which matters more, and Robinson's
+_KNOTS = 0.15, 0.45  # quantiles of the harmful posts' margins at which the calibration's slope may change
 _TIE_BREAK = 0.02  # of Graham's log-odds: keeps posts in order where the SVM has gone flat
 
 
@@ -51,23 +51,27 @@ def fit_sigmoid(margins: Floats, harmful: Flags) -> tuple[float, float]:
     return float(slopes[0]), offset
 
 
-def _fit_slopes(stretches: Floats, harmful: Flags) -> tuple[Floats, float]:
-    """A rising slope for each stretch of the margin, kept alike where posts are few, with Platt's softened targets."""
+def _fit_slopes(segments: Floats, harmful: Flags) -> tuple[Floats, float]:
+    """Platt scaling with one positive slope for each segment of the margin, `segments` being (n_segments, n_posts).
+
+    A penalty on their spread keeps the slopes alike where posts are few.
+    """
     positives, negatives = harmful.sum(), (~harmful).sum()
     targets = np.where(harmful, (positives + 1) / (positives + 2), 1 / (negatives + 2))
 
     def loss_and_gradient(point: Floats) -> tuple[float, Floats]:
-        odds = (point[:-1, None] * stretches).sum(0) + point[-1]
-        errors, bends = expit(odds) - targets, point[:-1] - point[:-1].mean()
-        loss = (np.logaddexp(0, odds) - targets * odds).sum() + (bends**2).sum()
-        return loss, np.append((errors * stretches).sum(1) + 2 * bends, errors.sum())
+        odds = (point[:-1, None] * segments).sum(0) + point[-1]
+        errors, spread = expit(odds) - targets, point[:-1] - point[:-1].mean()
+        loss = (np.logaddexp(0, odds) - targets * odds).sum() + (spread**2).sum()
+        return loss, np.append((errors * segments).sum(1) + 2 * spread, errors.sum())
 
-    bounds = [(1e-3, None)] * len(stretches) + [(None, None)]
-    point = minimize(loss_and_gradient, [1.0] * len(stretches) + [0.0], jac=True, bounds=bounds).x
+    bounds = [(1e-3, None)] * len(segments) + [(None, None)]
+    point = minimize(loss_and_gradient, [1.0] * len(segments) + [0.0], jac=True, bounds=bounds).x
     return point[:-1], float(point[-1])
 
 
 def fit_grid(graham: Floats, robinson: Floats, harmful: Flags, settings: Svm) -> GridDecision:
+    """An SVM on the two standardised log-odds, evaluated on a grid and calibrated to a probability."""
     features = np.array([graham, logit(robinson)])
     centre, spread = features.mean(1), np.maximum(features.std(1), 1e-6)
     x, y = (features - centre[:, None]) / spread[:, None]
@@ -77,7 +81,7 @@ def fit_grid(graham: Floats, robinson: Floats, harmful: Flags, settings: Svm) ->
     # In standard deviations: close together where posts are, and reaching far beyond them.
     x_axis, y_axis = (2 * np.sinh(np.linspace(-3.5, 3.5, steps)) for steps in _GRID_STEPS)
     margins = svm.margin(x_axis.repeat(len(y_axis)), np.tile(y_axis, len(x_axis))).reshape(_GRID_STEPS)
-    # An RBF model sinks back far from its support vectors. Hold it level there, outwards from the boundary.
+    # Far from its support vectors an RBF margin returns to the intercept. Make it monotonic, from the boundary out.
     margins = _rising(margins, int(x_axis.searchsorted((x[harmful].mean() + x[~harmful].mean()) / 2)))
     margins = _rising(margins.T, int(y_axis.searchsorted((y[harmful].mean() + y[~harmful].mean()) / 2))).T
     axes = centre[0] + spread[0] * x_axis, centre[1] + spread[1] * y_axis

@@ -15,10 +15,9 @@ from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe, Svm
 from moderator.classifier.table import KeyTable
 from moderator.classifier.tf_idf import TfIdfScorer, Vectors, Vocabulary
-from moderator.clues.reader import NO_CLUE, joined
+from moderator.clues.reader import NO_CLUE, joined, post_clues
 from moderator.errors import ModeratorError
 from moderator.training.corpus import Corpus
-from moderator.training.counted import post_clues
 from moderator.training.svm import choose_thresholds, fit_sigmoid, svm_sample
 from moderator.training.trained import Trained
 

@@ -8,7 +8,7 @@ from moderator.classifier.recipes import load_recipe, recipe_names
 from moderator.errors import ModeratorError
 from moderator.evaluation.comparing import Comparison
 from moderator.evaluation.measures import summary
-from moderator.evaluation.outcomes import Labelled, outcome_of
+from moderator.evaluation.outcomes import LabelledCorpus, outcome_of
 from moderator.evaluation.splits import ReadPosts
 from moderator.evaluation.tanaka import learning_curves, selected_words, tanaka_recipes
 from moderator.evaluation.trials import trial_for
@@ -33,20 +33,20 @@ def unlearnable(grouped):
 @pytest.mark.parametrize("name", ["default", "paper", "robinson-fisher", "joachims"])
 @pytest.mark.parametrize("grouped", [False, True])
 def test_copies_and_groups_stay_in_one_fold(name, grouped):
-    outcome = Comparison(Labelled.of(unlearnable(grouped))).run(load_recipe(name))
+    outcome = Comparison(LabelledCorpus.of(unlearnable(grouped))).run(load_recipe(name))
     assert len(outcome.score) == 400
     assert average_precision(outcome.score, outcome.harmful) < 0.7
 
 
 def test_without_their_groups_the_same_posts_leak():
-    posts = Labelled.of([example._replace(group=None) for example in unlearnable(grouped=True)])
+    posts = LabelledCorpus.of([example._replace(group=None) for example in unlearnable(grouped=True)])
     outcome = Comparison(posts).run(load_recipe("robinson-fisher"))
     assert average_precision(outcome.score, outcome.harmful) > 0.95
 
 
 @pytest.mark.parametrize("name", ["graham", "robinson-fisher-chi2", "paper"])
 def test_shared_counts_give_what_training_and_scoring_give(name):
-    posts, recipe = Labelled.of(made_up()), load_recipe(name)
+    posts, recipe = LabelledCorpus.of(made_up()), load_recipe(name)
     held = posts.folds()[0]
     model = train(posts.chosen((~held).nonzero()[0]), recipe).model
     expected = Judge(model).decide([example.text for example in posts.chosen(held.nonzero()[0])])
@@ -59,7 +59,7 @@ def test_shared_counts_give_what_training_and_scoring_give(name):
 
 
 def test_the_order_of_rows_changes_nothing():
-    records = [summary(Comparison(Labelled.of(made_up()[::step])).run(load_recipe("paper"))) for step in (1, -1)]
+    records = [summary(Comparison(LabelledCorpus.of(made_up()[::step])).run(load_recipe("paper"))) for step in (1, -1)]
     untimed = [{key: value for key, value in record.items() if "seconds" not in key} for record in records]
     assert untimed[0] == untimed[1]
 
@@ -73,27 +73,27 @@ def test_posts_that_are_left_out_are_counted():
         Example("自動", Label.HARMFUL, representative=False),
         Example(" ".join(map(str, range(2100))), Label.HARMFUL),
     ]
-    outcome = outcome_of("model", classifier, Labelled.of(made_up(60, seed=1) + others))
+    outcome = outcome_of("model", classifier, LabelledCorpus.of(made_up(60, seed=1) + others))
     assert len(outcome.score) == 60
     assert outcome.left_out == {"trained_on": 1, "unsure": 1, "automatic_label": 1, "unreadable": 1}
 
 
 def test_a_wrong_label_is_among_the_worst_mistakes_once():
     mislabelled = Example("と".join(RUDE), Label.HARMLESS)
-    outcome = Comparison(Labelled.of([*made_up(), mislabelled, mislabelled])).run(load_recipe("robinson-fisher"))
+    outcome = Comparison(LabelledCorpus.of([*made_up(), mislabelled, mislabelled])).run(load_recipe("robinson-fisher"))
     assert [mistake.text == mislabelled.text for mistake in outcome.mistakes[:2]] == [True, False]
 
 
 def test_one_group_cannot_be_cross_validated():
     with pytest.raises(ModeratorError, match="more groups"):
-        Comparison(Labelled.of([example._replace(group="thread") for example in made_up()]))
+        Comparison(LabelledCorpus.of([example._replace(group="thread") for example in made_up()]))
 
 
 def test_tanakas_studies():
     recipes = tanaka_recipes()
     chance = random.Random(0)
     examples = [e._replace(text=f"{e.text} {chance.randrange(400)}") for e in made_up(600)]
-    read = ReadPosts.of(Labelled.of(examples), recipes[0].clues)
+    read = ReadPosts.of(LabelledCorpus.of(examples), recipes[0].clues)
     curves = learning_curves(read, recipes)
     assert curves.sizes[:3] == [50, 100, 200]
     assert curves.unseen == sorted(set(curves.unseen), reverse=True)
@@ -105,7 +105,7 @@ def test_tanakas_studies():
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_each_sweep_takes_its_best_point(name):
-    tuned = tune(Labelled.of(made_up(120)), load_recipe(name), "average-precision")
+    tuned = tune(LabelledCorpus.of(made_up(120)), load_recipe(name), "average-precision")
     assert tuned.after >= tuned.before > 0.5
     assert all(swept.results[swept.chosen] == max(swept.results.values()) for swept in tuned.sweeps)
     assert any(len(np.unique(list(swept.results.values()))) > 1 for swept in tuned.sweeps)
