@@ -360,14 +360,17 @@ class Pipeline:
         """
         store, copies = self._store, copies or {}
         first = {p.number for p, _ in scored if p.verdict is None and not p.revised and p.number not in seen_before}
-        store.verdicts.count_traffic((post.site, post.board, given) for post, given in scored if post.number in first)
         if floods := {post.flood for post, _ in scored if post.flood}:
             scored = self._in_floods(scored, store.floods.decisions(floods))
+        store.verdicts.count_traffic((post.site, post.board, given) for post, given in scored if post.number in first)
         # What a person labelled or the forum queued was chosen, not met by chance.
         drawn = {
             post.number: given.verdict
             for post, given in scored
-            if post.number in first and post.queued == NOT_QUEUED and is_sampled(post.site, post.id) and not post.judged
+            if post.number in first
+            and post.queued == NOT_QUEUED
+            and is_sampled(post.site, post.id)
+            and (post.copied or not post.judged)
         }
         store.verdicts.mark_drawn(drawn)
         scored = [(post._replace(queued=DRAWN) if post.number in drawn else post, given) for post, given in scored]
