@@ -31,7 +31,7 @@ _PROMPT_ALERTS = 6
 _WINDOW_SECONDS = 900
 _PAUSE_SECONDS = 180
 # On a busy site the limit is this share of its posts instead, so that only an unusual rate holds an alert back.
-_PROMPT_SHARE = 0.02  # over three times the share of forum posts that are flagged for violence
+_PROMPT_SHARE = 0.03  # about three times the share of forum posts that are flagged for violence
 _LISTED = 5  # alerts in one message; the rest are counted. Discord takes 2,000 characters
 _EXCERPT_CHARACTERS = 120
 _MESSAGE_CHARACTERS = 1000

@@ -16,12 +16,14 @@ from moderator.classifier.recipes import Recipe, load_recipe, recipe_names
 from moderator.config import Config, Section, home
 from moderator.errors import ModeratorError
 from moderator.moderation.labelling import label_by_stop_words
+from moderator.moderation.settings import ExpirySettings
 from moderator.nightly import registry
 from moderator.nightly.runs import Run, read_runs
 from moderator.parallel.counting import counter_for
 from moderator.post import Label
 from moderator.store import BusyError, Store
 from moderator.store.dictionary import Update
+from moderator.store.expiry import expire
 
 if TYPE_CHECKING:
     from moderator.nightly.candidate import Candidate
@@ -76,6 +78,8 @@ class _Night:
         run = self._run
         with self._stage("collect"):
             self._collect()
+            if days := self._config.get("expiry", ExpirySettings, ExpirySettings()).days:
+                run.counts["expired"] = expire(self._store, days)
         run.counts["posts"] = self._store.posts.count()
         if not run.counts["posts"]:
             raise ModeratorError(
