@@ -195,7 +195,7 @@ def measure_review(home: Path, texts: list[str], stored: int) -> None:
             save_samples(store, "board", page)
         with running(home) as site:
             started = time.perf_counter()
-            until(lambda: site.post("/review/next", {"sitting": "a"})["posts"])
+            until(lambda: site.post("/review/next", {"session": "a"})["posts"])
             first = time.perf_counter() - started
             until(lambda: store.posts.recent(1)[0].verdict, MOST_SECONDS)
             show("backlog", posts=stored, first_post_seconds=first, all_seconds=time.perf_counter() - started)
@@ -203,9 +203,9 @@ def measure_review(home: Path, texts: list[str], stored: int) -> None:
             fetching, saving = [], []
             for _ in range(min(200, stored)):
                 started = time.perf_counter()
-                post = site.post("/review/next", {"sitting": "a"})["posts"][0]
+                post = site.post("/review/next", {"session": "a"})["posts"][0]
                 fetched = time.perf_counter()
-                label = {"post": post["number"], "digest": post["digest"], "label": "unsure", "author": "benchmark"}
+                label = {"post": post["number"], "digest": post["digest"], "label": "unsure", "labeller": "benchmark"}
                 site.post("/review/label", label)
                 fetching.append((fetched - started) * 1000)
                 saving.append((time.perf_counter() - fetched) * 1000)

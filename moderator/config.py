@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 DEFAULT_POLICY = "default"
 # Each part of the program declares the type of its own section, and reads it with `Config.get`.
 _KEYS = {"version", "db", "thresholds", "stop_words", "policies", "policy_rules", "sites", "retrain", "server"}
-_KEYS |= {"actions", "alerts", "floods", "expiry"}
+_KEYS |= {"actions", "alerts", "floods", "expiry", "review"}
 
 T = TypeVar("T")
 Probability = Annotated[float, msgspec.Meta(gt=0, le=1)]

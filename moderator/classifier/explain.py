@@ -82,7 +82,7 @@ def explain_posts(texts: Sequence[str], attribution: Attribution, deciding: Ints
 def added_terms_clue(text: str, field: Field, spans: list[list[int]]) -> Clue:
     """The clue for terms that the operator added. It weighs nothing until a policy raises the score for them."""
     terms = ", ".join(dict.fromkeys(text[start:end] for start, end in spans[:_MAX_SPANS]))
-    return {"text": terms, "field": field, "spans": spans[:_MAX_SPANS], "weight": 0.0}
+    return {"text": terms, "field": field, "spans": spans[:_MAX_SPANS], "weight": 0.0, "added": True}
 
 
 def _phrases(passages: Passages, weights: Floats, bound: Flags) -> tuple[Ints, Ints, Ints, Floats]:

@@ -1,7 +1,7 @@
 """What the classifier says of a batch of posts. A policy turns it into verdicts."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from moderator.arrays import Flags, Floats, Ints
 
@@ -13,6 +13,7 @@ class Clue(TypedDict):
     field: Field
     spans: list[list[int]]  # code-point offsets [start, end] into that field of the post, as it was typed
     weight: float  # in log-odds; positive is towards harmful
+    added: NotRequired[bool]  # true for terms that the operator added
 
 
 class Explanation(TypedDict, total=False):

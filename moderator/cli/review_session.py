@@ -126,8 +126,8 @@ class ReviewSession:
     def _next(self) -> StoredPost | None:
         passed = [post for post, entries in self._done if not entries]
         floods = {post.flood for post in passed if post.flood and self._is_for_flood(post)}
-        skipped = {post.number for post in chain(passed, *map(self._store.floods.members, floods))}
-        return next(iter(self._store.queue.next(1, skipped, only=self._only)), None)
+        skipped = {post.number for post in passed}
+        return next(iter(self._store.queue.next(1, skipped, skip_floods=floods, only=self._only)), None)
 
     def _show(self, post: StoredPost | None) -> None:
         console = self._console

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-import tomli_w
+import tomlkit
 
 from moderator.classifier.recipes import FORMAT_VERSION, Recipe, merged, overridden
 from moderator.evaluation.comparing import Progress, check_enough
@@ -105,4 +105,4 @@ def recipe_file(start: Mapping[str, Any], tuned: Tuned) -> str:
     settings = {"version": FORMAT_VERSION} | merged(start, tuned.changes)
     title = OBJECTIVES[tuned.objective]
     heading = f"# {title}, cross-validated: {tuned.before:.4f} before tuning, {tuned.after:.4f} after.\n"
-    return heading + tomli_w.dumps(settings)
+    return heading + tomlkit.dumps(settings)

@@ -15,6 +15,7 @@ from moderator.store.sqlite import SQLite
 Key = int | str | bytes
 Cells = dict[str, str]  # a row's values as text, by column; "" for NULL
 
+_MOST_WORDS = 20  # of one search: enough to find a pasted post
 _INTEGER = re.compile("-?[0-9]{1,18}")
 
 
@@ -159,13 +160,14 @@ class ForumTable:
         return [key for (key,) in self._query(sql, bound)]
 
     def search(self, column: str, others: Sequence[str], words: str, searched: Sequence[str], limit: int) -> list[Row]:
-        """As `rows` gives them: the row whose key is `words`, then the last that hold them in one of `searched`."""
+        """As `rows` gives them: the row whose key is `words`, then the last that hold them all in `searched`."""
         select = f"SELECT {', '.join([quoted(column), *others])} FROM {self._table} WHERE"
         condition, bound = self._among(column, [words])
         rows = self._query(f"{select} {condition}", bound)
         if searched:
-            sought = literal(words.encode(self.encoding, "replace"))
-            holding = " OR ".join(f"INSTR({expression}, {sought}) > 0" for expression in searched)
+            sought = [literal(word.encode(self.encoding, "replace")) for word in words.split()[:_MOST_WORDS]]
+            places = (" OR ".join(f"INSTR({expression}, {word}) > 0" for expression in searched) for word in sought)
+            holding = " AND ".join(f"({place})" for place in places)
             rows += self._query(f"{select} {holding} ORDER BY {quoted(column)} DESC LIMIT {limit}")
         return rows
 

@@ -71,12 +71,17 @@ class ExpirySettings(Section, frozen=True):
     days: Annotated[float, msgspec.Meta(gt=0)] | None = None  # for which unlabelled posts are kept; None is for good
 
 
+class ReviewSettings(Section, frozen=True):
+    help_text: str | None = None  # what a moderator can send to the writer of a self-harm post
+
+
 class ModerationSettings(NamedTuple):
     scoring: ScoringSettings
     actions: dict[str, ActionSettings]  # by site
     alerts: AlertSettings
     floods: FloodSettings
     expiry: ExpirySettings
+    review: ReviewSettings
 
     @classmethod
     def of(cls, config: Config) -> "ModerationSettings":
@@ -87,6 +92,7 @@ class ModerationSettings(NamedTuple):
             config.get("alerts", AlertSettings, AlertSettings()),
             floods=config.get("floods", FloodSettings, FloodSettings()),
             expiry=config.get("expiry", ExpirySettings, ExpirySettings()),
+            review=config.get("review", ReviewSettings, ReviewSettings()),
         )
 
     def actions_of(self, site: str) -> ActionSettings:

@@ -43,7 +43,7 @@ _SECURITY_HEADERS = [
 _HEADERS_BY_STATUS = {401: {"www-authenticate": "Bearer"}, 503: {"retry-after": str(RETRY_AFTER_SECONDS)}}
 
 _PAGE = HttpApi(APIRouter(include_in_schema=False), Right.PUBLIC)  # it holds no data, and asks for a key itself
-_APIS = v1.API, perspective.API, openai.API, review.API, wordpress.API, _PAGE
+_APIS = v1.API, perspective.API, openai.API, *review.APIS, wordpress.API, _PAGE
 
 
 @_PAGE.router.api_route("/", methods=["GET", "HEAD"])

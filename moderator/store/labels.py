@@ -150,12 +150,6 @@ class Labels:
             history[post].append(LabelEntry(*given, withdrawn, *wording, *categories, follows is not None, number))
         return dict(history)
 
-    def latest_entry(self, post: int, labeller: str) -> int | None:
-        """The number of one person's latest standing label on a post."""
-        sql = "SELECT MAX(number) FROM moderator_labels WHERE post = ? AND author = ? AND withdrawn IS NULL"
-        entry: int | None = self._db.query(sql, [post, encode(labeller)])[0][0]
-        return entry
-
     def merge(self, histories: Mapping[int, Sequence[LabelEntry]]) -> set[int]:
         """Take in histories from another store, and return the posts that gained something."""
         with self._db.transaction():

@@ -47,14 +47,24 @@ def _letter_pairs(text: str) -> frozenset[str]:
     return frozenset([letters[n : n + 2] for n in range(len(letters) - 1)] or [letters or text])
 
 
-class _NearCopies:
-    """Sets aside the posts that are much like one met before."""
+def _outside(floods: Collection[int]) -> str:
+    """A condition to append to a WHERE."""
+    return f" AND (p.flood IS NULL OR p.flood NOT IN ({', '.join(map(str, floods))}))" if floods else ""
 
-    def __init__(self, met: Sequence[StoredPost]) -> None:
+
+class _NearCopies:
+    """Sets aside the posts that are much like one met before, and drops all but the first of each flood."""
+
+    def __init__(self, met: Sequence[StoredPost], floods: Collection[int]) -> None:
         self._met = [_letter_pairs(f"{post.title or ''}{post.text}") for post in met]
+        self.floods = set(floods)
         self.set_aside: list[StoredPost] = []
 
     def admit(self, post: StoredPost) -> bool:
+        if post.flood is not None:
+            is_first = post.flood not in self.floods
+            self.floods.add(post.flood)
+            return is_first
         pairs = _letter_pairs(f"{post.title or ''}{post.text}")
         for other in self._met:
             shared = len(pairs & other)
@@ -70,16 +80,18 @@ class Queue:
         self._db = db
         self._posts = posts
 
-    def next(self, limit: int, skip: Collection[int] = (), *, only: QueueFilter = _ANY) -> list[StoredPost]:
+    def next(
+        self, limit: int, skip: Collection[int] = (), *, skip_floods: Collection[int] = (), only: QueueFilter = _ANY
+    ) -> list[StoredPost]:
         """The posts that most need a person and that nobody has judged, less the numbers in `skip`.
 
         The order is: urgent categories, terms just added, `review`, `harmful`, the rest. After the urgent ones, every
         fifth post is an `ok` one that was drawn at random or queued by the forum. Near-copies of each other, or of a
-        post just labelled, come after the other flagged posts.
+        post just labelled, come after the other flagged posts. One post stands for each flood.
         """
         with self._db.snapshot():
             recent = [post for post in self.labelled(_RECENT_LABELS) if post.source == LabelSource.MODERATOR]
-            copies = _NearCopies([post for post in recent if not post.edited])
+            copies = _NearCopies([post for post in recent if not post.edited], skip_floods)
 
             def take(sampled: bool, floor: float, ceiling: float, most: int) -> list[StoredPost]:
                 return list(islice(self._distinct(sampled, floor, ceiling, only, skip, copies), max(most, 0)))
@@ -104,7 +116,7 @@ class Queue:
         (conditions, values), last, jump = only.sql(), 0, _FIRST_SKIP
         while rows := self._db.query(
             f"{_SCORED} WHERE s.judged = 0 AND s.sampled = ? AND s.usefulness BETWEEN ? AND ?"
-            f" AND (s.usefulness < ? OR s.post < ?){conditions}"
+            f" AND (s.usefulness < ? OR s.post < ?){conditions}{_outside(copies.floods)}"
             f" ORDER BY s.usefulness DESC, s.post DESC LIMIT {_POSTS_PER_QUERY}",
             [int(sampled), floor, ceiling, ceiling, last, *values],
         ):
@@ -145,29 +157,51 @@ class Queue:
         )
         return {site.decode(): count for site, count in rows}
 
-    def flagged(self, limit: int, offset: int = 0, *, only: QueueFilter = _ANY) -> list[StoredPost]:
-        """Posts with the verdict `harmful` that no person has judged, newest first."""
-        conditions, values = only.sql()
-        sql = f"{_SCORED} WHERE s.judged = 0 AND s.verdict = ?{conditions} ORDER BY s.post DESC LIMIT ? OFFSET ?"
-        return [stored_post(row[1:]) for row in self._db.query(sql, [HARMFUL, *values, limit, offset])]
+    def flagged(self, limit: int, *, only: QueueFilter = _ANY) -> list[StoredPost]:
+        """Posts with the verdict `harmful` that no person has judged, newest first. One stands for each flood."""
+        (conditions, values), before = only.sql(), 2**62
+        posts: list[StoredPost] = []
+        floods: set[int] = set()
+        while len(posts) < limit and (
+            rows := self._db.query(
+                f"{_SCORED} WHERE s.judged = 0 AND s.verdict = ? AND s.post < ?{conditions}{_outside(floods)}"
+                " ORDER BY s.post DESC LIMIT ?",
+                [HARMFUL, before, *values, limit - len(posts)],
+            )
+        ):
+            for post in (stored_post(row[1:]) for row in rows):
+                if post.flood not in floods:
+                    posts.append(post)
+                    floods.update([post.flood] if post.flood else [])
+                before = post.number
+        return posts
 
-    def labelled(self, limit: int, offset: int = 0) -> list[StoredPost]:
-        """Labelled posts, the latest label first."""
+    def labelled(self, limit: int, *, only: QueueFilter = _ANY) -> list[StoredPost]:
+        """Labelled posts, the latest label first, less a flood's copies.
+
+        A filter's category is sought in the label, or in the verdict if the label names none.
+        """
+        conditions, values = only._replace(category=None).sql()
+        if only.category:
+            conditions += " AND INSTR(COALESCE(NULLIF(l.categories, X''), s.categories), ?) > 0"
+            values.append(encode(checked_category(only.category)))
+        # `follows IS NULL` would be read from its index, and every label would then have to be sorted.
         rows = self._db.query(
-            "SELECT l.post FROM moderator_labels l"
-            " WHERE l.number = (SELECT p.entry FROM moderator_posts p WHERE p.number = l.post)"
-            " ORDER BY l.number DESC LIMIT ? OFFSET ?",
-            [limit, offset],
+            "SELECT l.post FROM moderator_labels l WHERE COALESCE(l.follows, -1) < 0"
+            " AND l.number = (SELECT p.entry FROM moderator_posts p"
+            f" LEFT JOIN moderator_scores s ON s.post = p.number WHERE p.number = l.post{conditions})"
+            " ORDER BY l.number DESC LIMIT ?",
+            [*values, limit],
         )
         posts = self._posts.get_many(post for (post,) in rows)
         return [posts[post] for (post,) in rows if post in posts]
 
-    def search(self, text: str, limit: int, offset: int = 0) -> list[StoredPost]:
-        """Posts that hold exactly `text`, or have it as their id; newest first."""
-        found = "INSTR(p.text, ?) > 0 OR INSTR(p.title, ?) > 0 OR INSTR(p.name, ?) > 0 OR p.id = ?"
-        return self._posts.where(
-            f"({found}) ORDER BY p.number DESC LIMIT ? OFFSET ?", [*[encode(text)] * 4, limit, offset]
-        )
+    def boards(self) -> dict[str, list[str]]:
+        """Every site, with its boards: what a QueueFilter can name."""
+        found: dict[str, list[str]] = {}
+        for site, board in self._db.query("SELECT DISTINCT site, board FROM moderator_posts ORDER BY site, board"):
+            found.setdefault(site.decode(), []).extend([board.decode()] if board else [])
+        return found
 
     def random_sample(self) -> set[int]:
         """The numbers of judged posts that together are a true random sample of the forum's posts.

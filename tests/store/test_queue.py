@@ -32,8 +32,6 @@ def test_uncertain_posts_come_first_and_judged_ones_leave(store):
     assert store.queue.waiting() == {"review": 1, "harmful": 2}
     assert ids(store.queue.labelled(9)) == ["unsure", "sure"]
     assert ids(store.queue.flagged(9)) == ["likely", "sure"]
-    assert ids(store.queue.search(distinct_text(1)[1:], 9)) == ["sure"]
-    assert store.queue.search("%", 9) == []
     store.labels.withdraw(sorted(store.labels.standing(labeller="mod"))[-1:])
     assert ids(store.queue.next(1)) == ["unsure"]
 

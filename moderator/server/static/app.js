@@ -1,142 +1,119 @@
-// Joins the views to the address bar, the keys and the buttons.
-import { $, showAlert } from "./dom.js";
-import * as judging from "./judging.js";
+// The frame of the page: the tabs, signing in, and the warnings that show wherever one is.
+import { Actions, Posts } from "./lists.js";
 import { Models } from "./models.js";
 import * as outbox from "./outbox.js";
-import { key } from "./server.js";
-import { List, Queue, Trial } from "./views.js";
+import { Detail, setKey, typedName } from "./server.js";
+import { POLL_MILLISECONDS, html, redraw, render, state } from "./state.js";
+import { Log, StopWords, Trial } from "./tools.js";
 import { language, say } from "./words.js";
+import { LISTS, openList, openPost, steps, sync } from "./work.js";
 
-const KEYS = { 1: "harmful", 2: "harmless", 3: "unsure", s: "skip", u: "undo", j: "down", k: "up" };
-const POLL_MILLISECONDS = 2000;
-const VIEWS = {
-  review: () => new Queue(),
-  flagged: () => new List("flagged", redraw),
-  labelled: () => new List("labelled", redraw),
-  search: () => new List("search", redraw),
-  try: () => new Trial(),
-  models: () => new Models(),
-};
+const VIEWS = { review: Posts, flagged: Posts, labelled: Posts, search: Posts, log: Log, "stop-words": StopWords, try: Trial, models: Models };
 
-const all = (selector) => document.querySelectorAll(selector);
-let view, viewName;
-let locked = false;
+const shortNumber = new Intl.NumberFormat(language, { notation: "compact" });
 
-function redraw({ load } = {}) {
-  if (load) reload();
-  const parts = locked ? [] : view.draw();
-  const content = $("#content");
-  // Cards that stay are left in place, which keeps their scrolling and any selected text.
-  for (const old of [...content.children]) if (!parts.includes(old)) old.remove();
-  for (const [place, part] of parts.entries()) {
-    if (content.children[place] !== part) content.insertBefore(part, content.children[place] ?? null);
-  }
-  content.className = viewName;
-  $("#recent").replaceChildren(...judging.recentLabels());
-  $("#sign-in").hidden = !locked;
-  for (const part of all("[data-views]")) part.hidden = locked || !part.dataset.views.split(" ").includes(viewName);
-  for (const button of all("[data-action]")) button.disabled = !isPossible(button.dataset.action);
-}
-
-// One load at a time for each view, so that an old answer never replaces a newer one.
-async function reload() {
-  const own = view;
-  own.stale = true;
-  if (own.loading) return;
-  own.loading = true;
-  while (own.stale && own === view) {
-    own.stale = false;
-    const failure = await own.load().catch((error) => error);
-    showAlert("#unloaded", failure && !locked ? say("unloaded", failure.message) : "");
-    redraw();
-  }
-  own.loading = false;
+// A key is printable ASCII, though an IME may have typed it in full width. Anything else cannot be sent, and is wrong.
+function signIn(key) {
+  setKey(key.normalize("NFKC").trim().replace(/[^!-~]/g, "?"));
+  steps.length = 0; // they may be someone else's
 }
 
 function open() {
   // The link that `serve` shows. A browser never sends this part of an address, and it is taken out of the history.
   if (location.hash.startsWith("#key=")) {
-    key.set(location.hash.slice("#key=".length));
-    locked = false;
+    signIn(location.hash.slice("#key=".length));
     history.replaceState(null, "", location.pathname);
   }
-  const wanted = location.hash.slice(1);
-  viewName = Object.hasOwn(VIEWS, wanted) ? wanted : "review";
-  view = VIEWS[viewName]();
-  for (const link of all("nav a")) link.ariaCurrent = link.hash === `#${viewName}` ? "page" : null;
-  redraw({ load: true });
-}
-
-function isPossible(action) {
-  return !locked && Boolean(action === "undo" ? view.undo && judging.canUndo() : view.post);
-}
-
-function act(action) {
-  if (!isPossible(action)) return;
-  if (action === "up" || action === "down") view.move?.(action === "up" ? -1 : 1);
-  else if (action === "undo" || action === "skip") view[action]();
-  else view.give(action);
-  redraw({ load: action === "skip" && view instanceof Queue });
-}
-
-function actionOf(event) {
-  // With an IME on, `key` is "Process" or a kana; `code` still says which key it was.
-  const typed = /^[ -~]$/.test(event.key) ? event.key : /^(?:Key|Digit|Numpad)(.)$/.exec(event.code)?.[1];
-  return /^(Arrow|Page|End)/.test(event.key) ? undefined : KEYS[typed?.toLowerCase()];
-}
-
-addEventListener("keydown", (event) => {
-  if (event.target.closest?.("input, textarea") || event.ctrlKey || event.metaKey || event.altKey) return;
-  const action = actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  // A key that is held down must not label posts that nobody has read.
-  if (!event.repeat || action === "up" || action === "down") act(action);
-});
-
-$("#actions").onclick = (event) => {
-  const button = event.target.closest("button");
-  if (!button) return;
-  if (event.detail) button.blur(); // or the space bar, pressed to scroll, would label the next post
-  act(button.dataset.action);
-};
-$("#search-form").onsubmit = (event) => {
-  event.preventDefault();
-  $("#words").blur();
-  open();
-};
-$("#sign-in").onsubmit = (event) => {
-  event.preventDefault();
-  key.set($("#key").value.trim());
-  event.target.reset();
-  locked = false;
-  outbox.send();
-  open();
-};
-$("#trial").oninput = reload;
-$("#unloaded button").onclick = reload;
-
-addEventListener("keyneeded", () => {
-  locked = true;
-  $("#wrong-key").hidden = !key.get();
+  const view = Object.hasOwn(VIEWS, location.hash.slice(1)) ? location.hash.slice(1) : "review";
+  if (LISTS.includes(view) || !state.list) openList(LISTS.includes(view) ? view : "review");
+  state.view = view;
   redraw();
-  $("#key").focus();
+  scrollTo(0, 0);
+  document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  document.querySelector("[data-first]")?.focus();
+}
+
+function SignIn() {
+  const submit = (event) => {
+    event.preventDefault();
+    signIn(event.target.elements.key.value);
+    open();
+  };
+  return html`
+    <form class="card" onSubmit=${submit}>
+      <label for="key">${say("keyNeeded")}</label>
+      <div class="row">
+        <input id="key" type="password" required autocomplete="current-password" ref=${focus} />
+        <button>${say("signIn")}</button>
+      </div>
+      ${state.refusal !== "no_key" && html`<p class="failure" role="alert">${say(`refused.${state.refusal}`)}</p>`}
+    </form>`;
+}
+
+function focus(box) {
+  if (box) queueMicrotask(() => box.focus());
+}
+
+function Header() {
+  const { review = 0, harmful = 0, urgent = 0 } = state.status.counts ?? {};
+  const counts = { review: review + harmful, flagged: harmful };
+  const tab = (view) => html`
+    <a href="#${view}" aria-current=${view === state.view ? "page" : null}>
+      ${say(view)}
+      ${counts[view] > 0 && html`<span class="count">${shortNumber.format(counts[view])}</span>`}
+      ${view === "review" && urgent > 0 && html`<span class="count urgent">${say("urgent")} ${urgent}</span>`}
+    </a>`;
+  const leaveBox = (event) => (event.preventDefault(), document.activeElement.blur());
+  const name = state.session?.name;
+  return html`
+    <header>
+      <h1><img src="static/icon.svg" alt="" width="22" height="22" />moderator</h1>
+      ${state.session && html`
+        <nav>${Object.keys(VIEWS).map(tab)}</nav>
+        <form id="me" onSubmit=${leaveBox}>
+          ${name ? html`<bdi>${name}</bdi>` : html`
+            <input id="author" maxlength="60" autocomplete="off" aria-label=${say("yourName")} placeholder=${say("yourName")}
+              defaultValue=${typedName.get()} onInput=${(event) => typedName.set(event.target.value)} />`}
+          <button type="button" class="link" onClick=${() => (signIn(""), open())}>${say("signOut")}</button>
+        </form>`}
+    </header>`;
+}
+
+function Alerts() {
+  const { saving, loading } = state.failures;
+  const unsaved = outbox.waiting().length;
+  const retry = html`<button class="small" onClick=${() => sync()}>${say("retry")}</button>`;
+  const dismiss = (notice) => ((state.notices = state.notices.filter((other) => other !== notice)), redraw());
+  const failure = saving && unsaved ? ["unsaved", say("unsaved", unsaved, saving.message), saving] : loading && ["unloaded", say("unloaded", loading.message), loading];
+  return html`
+    <div id="alerts" role="alert">
+      ${state.session && state.status.fault && html`<div id="fault"><span>${say("stale")}</span><${Detail} text=${state.status.fault} /></div>`}
+      ${failure && html`<div id=${failure[0]}><span>${failure[1]}</span><${Detail} text=${failure[2].detail} />${retry}</div>`}
+      ${state.notices.map((notice) => html`
+        <div key=${notice.text}>
+          <span>${notice.text}</span>
+          <${Detail} text=${notice.detail} />
+          ${notice.post && html`<button class="small" onClick=${() => (openPost(notice.post), dismiss(notice))}>${say("showPost")}</button>`}
+          <button class="small" onClick=${() => dismiss(notice)}>${say("close")}</button>
+        </div>`)}
+    </div>`;
+}
+
+const Page = () => html`
+  <${Header} />
+  <${Alerts} />
+  <main class=${state.view}>${state.session ? html`<${VIEWS[state.view]} />` : state.refusal && html`<${SignIn} />`}</main>
+  ${state.session && LISTS.includes(state.view) && html`<${Actions} />`}`;
+
+addEventListener("redraw", () => {
+  render(html`<${Page} />`, document.querySelector("#page"));
+  const urgent = state.session && state.status.counts?.urgent;
+  document.title = urgent ? `(${say("urgent")} ${urgent}) moderator` : "moderator";
 });
-addEventListener("hashchange", () => {
-  open();
-  $({ search: "#words", try: "#trial" }[viewName] ?? "body").focus();
-});
-outbox.events.addEventListener("saved", () => {
-  redraw({ load: view instanceof Queue });
-  view.count?.().catch(() => {}); // the counts can wait for the next load
-});
-setInterval(() => {
-  const wanting = view instanceof Queue && !view.post;
-  if (wanting && !locked && !document.hidden) reload();
-}, POLL_MILLISECONDS);
+addEventListener("hashchange", open);
+addEventListener("beforeunload", (event) => outbox.waiting().length && event.preventDefault());
+document.addEventListener("visibilitychange", () => document.hidden || sync());
+setInterval(() => (!document.hidden || outbox.waiting().length) && sync({ unlessBusy: true }), POLL_MILLISECONDS);
 
 document.documentElement.lang = language;
-for (const part of all("[data-say]")) part.textContent = say(part.dataset.say);
-for (const box of all("[data-hint]")) box.placeholder = box.ariaLabel = say(box.dataset.hint);
 open();
-outbox.send();

@@ -1,65 +1,74 @@
 // The kept models and the last nightly runs.
-import { element } from "./dom.js";
-import { ask } from "./server.js";
-import { language, phrase, say, sayTime } from "./words.js";
+import { Detail, Remote } from "./server.js";
+import { html } from "./state.js";
+import { phrase, say, sayNumber, sayShare, sayTime } from "./words.js";
 
-const TONES = { promoted: "ok", held: "review", unfinished: "review", refused: "harmful", failed: "harmful" };
+const TONES = { promoted: "ok", forced: "review", held: "review", unfinished: "review", refused: "harmful", failed: "harmful" };
 
-const quiet = (text) => text && element("span", "quiet", text);
+const Badge = ({ tone = "", words }) => html`<span class="badge ${tone}">${say(words)}</span>`;
 
-function figures(record) {
-  const values = { ...record.figures, ...record.counts };
-  const cells = Object.keys(values).filter((name) => !name.endsWith("_before")).map((name) => {
-    const change = [values[`${name}_before`], values[name]].filter(Number.isFinite);
-    const title = element("dt", "quiet", phrase(`figure.${name}`) ?? name.replaceAll("_", " "));
-    return element("div", "", title, element("dd", "", change.map((value) => value.toLocaleString(language)).join(" → ")));
-  });
-  return cells.length > 0 && element("dl", "", cells);
+// Only those that the page has words for: the rest are in `moderator status`.
+function Figures({ of: { figures, counts } }) {
+  const values = { ...figures, ...counts };
+  const cell = (name) => {
+    const [show, before] = [name.endsWith("_share") ? sayShare : sayNumber, values[`${name}_before`]];
+    return html`
+      <div>
+        <dt class="quiet">${say(`figure.${name}`)}</dt>
+        <dd>${show(values[name])} ${Number.isFinite(before) && html`<span class="quiet">${say("before", show(before))}</span>`}</dd>
+      </div>`;
+  };
+  const names = Object.keys(values).filter((name) => phrase(`figure.${name}`) && Number.isFinite(values[name]));
+  return names.length > 0 && html`<dl>${names.map(cell)}</dl>`;
 }
 
-function modelCard(model, current) {
-  const bundled = model.id === "bundled";
-  const inUse = bundled ? model.current && !current.fault : model.id === current.id;
+function Model({ model, current, isNewest }) {
   const { review, harmful } = current.thresholds;
-  const heading = [
-    element("b", "", bundled ? say("bundled") : model.id),
-    inUse && element("span", "badge ok", say("inUse")),
-    model.pinned && element("span", "badge review", say("pinned")),
-    quiet(model.recipe),
-    quiet(model.made && sayTime(model.made)),
-  ];
-  const thresholds = inUse && element("p", "", say("thresholds", review.toFixed(3), harmful.toFixed(3)));
-  return element("article", "card", element("p", "details", heading), thresholds, figures(model));
+  return html`
+    <article class="card">
+      <p class="details">
+        <b>${model.id === "bundled" ? say("bundled") : model.id}</b>
+        ${model.current && html`<${Badge} tone="ok" words="inUse" />`}
+        ${model.pinned && html`<${Badge} tone="review" words=${isNewest ? "pinned" : "rolledBack"} />`}
+        ${model.forced && html`<${Badge} tone="review" words="decision.forced" />`}
+        ${model.made && html`<span class="quiet">${sayTime(model.made)}</span>`}
+      </p>
+      ${model.current && html`<p>${say("thresholds", review.toFixed(3), harmful.toFixed(3))}</p>`}
+      <${Figures} of=${model} />
+    </article>`;
 }
 
-function runCard(run) {
-  const seconds = Object.values(run.seconds).reduce((sum, stage) => sum + stage, 0);
-  const heading = [
-    element("b", "", sayTime(run.started)),
-    element("span", `badge ${TONES[run.decision] ?? ""}`, say(`decision.${run.decision}`)),
-    quiet(run.model),
-    quiet(say("seconds", seconds.toFixed(1))),
-  ];
-  const suspects = run.suspects.map((one) => say("suspect", one.author, one.undo));
-  const lines = [...run.reasons, ...suspects, ...run.notes].map((line) => element("p", "", line));
-  return element("article", "card", element("p", "details", heading), lines, figures(run));
+function sayCause({ code, kind, posts, before, after, labels, limit, share }) {
+  if (!phrase(`cause.${code}`)) return null;
+  if (code.startsWith("reference")) return say(`cause.${code}`, phrase(`category.${kind}`) ?? say(kind), posts, before, after);
+  if (code.startsWith("recent")) return say(`cause.${code}`, sayShare(before), sayShare(after));
+  return code === "random" ? say("cause.random", sayShare(share)) : say(`cause.${code}`, labels, limit);
 }
 
-export class Models {
-  #parts = [];
-
-  async load() {
-    const { current, models, runs } = await ask("models");
-    this.#parts = [
-      current.fault && element("p", "card harmful", say("stale", current.fault)),
-      element("h2", "", say("models")),
-      ...models.map((model) => modelCard(model, current)),
-      element("h2", "", say("runs")),
-      ...(runs.length ? runs.map(runCard) : [element("p", "notice", say("noRuns"))]),
-    ].filter(Boolean);
-  }
-
-  draw() {
-    return this.#parts;
-  }
+function Run({ run, inUse }) {
+  const decision = run.forced && run.decision === "promoted" ? "forced" : run.decision;
+  const causes = (run.causes ?? []).map(sayCause);
+  const untranslated = [...run.reasons.filter((_, n) => !causes[n]), ...run.notes];
+  return html`
+    <article class="card">
+      <p class="details">
+        <b>${sayTime(run.started)}</b>
+        <${Badge} tone=${TONES[decision]} words="decision.${decision}" />
+        ${run.decision === "promoted" && html`<span class="quiet">${say(run.model === inUse ? "inUse" : "replaced")}</span>`}
+        ${run.model && html`<span class="quiet">${run.model}</span>`}
+      </p>
+      ${causes.map((cause) => cause && html`<p>${cause}</p>`)}
+      ${run.suspects.map(({ author, contrary, labels, undo }) => html`<p>${say("suspect", author, labels, contrary)} <code>${undo}</code></p>`)}
+      <${Figures} of=${run} />
+      <${Detail} text=${untranslated.join("\n")} />
+    </article>`;
 }
+
+export const Models = () => html`
+  <${Remote} route="models" live>${({ current, models, runs }) => html`
+    <h2>${say("models")}</h2>
+    ${models.map((model, n) => html`<${Model} model=${model} current=${current} isNewest=${n === 0} />`)}
+    <h2>${say("runs")}</h2>
+    <p class="quiet">${say(runs.length ? "runsHint" : "noRuns")}</p>
+    ${runs.map((run) => html`<${Run} key=${run.started} run=${run} inUse=${models.find((model) => model.current)?.id} />`)}`}
+  <//>`;

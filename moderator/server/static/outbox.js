@@ -1,69 +1,55 @@
-// Labels and undos on their way to the server, in order. Each stays, even over a reload, until it is answered.
-import { $, button, element, showAlert } from "./dom.js";
-import { ask } from "./server.js";
-import { phrase, say } from "./words.js";
+// Labels and undos on their way to the server, in order. Each is kept in localStorage until it has been answered, so
+// it outlasts the tab. None holds a post's text.
+//
+// A change is { id, post, name, signer } with either `judgement`, or `undoes` (the id of a label) and its `entries`.
+import { ask, randomName } from "./server.js";
+import { notify, state } from "./state.js";
+import { say } from "./words.js";
 
-const STORAGE = "moderator.outbox.1";
-const RETRY_MILLISECONDS = 3000;
-const FINAL = [400, 409, 410];
+const PREFIX = `moderator.outbox.2:${location.pathname}:`;
+const FINAL_STATUSES = [400, 409, 410];
+const TIMEOUT_SECONDS = 10;
 
-const waiting = JSON.parse(sessionStorage.getItem(STORAGE) ?? "[]");
-let sending = false;
-let retry;
+// What earlier tabs left. One of them may still be open, but sending a change twice does no harm.
+let changes = Object.keys(localStorage)
+  .filter((key) => key.startsWith(PREFIX))
+  .map((key) => ({ ...JSON.parse(localStorage.getItem(key)), inherited: true }))
+  .sort((a, b) => a.order - b.order);
 
-export const events = new EventTarget();
-export const isWaiting = (change) => waiting.includes(change);
-export const waitingPosts = () => waiting.filter((change) => change.label).map((change) => change.post);
+const remember = (change) => localStorage.setItem(PREFIX + change.id, JSON.stringify(change));
 
-const remember = () => sessionStorage.setItem(STORAGE, JSON.stringify(waiting));
+// Those made with another person's key wait for that person, or they would be saved under the wrong name.
+export const waiting = () => changes.filter((change) => change.signer === state.session?.name);
 
-// A change is a label, or `{ undoes: its id, entry }`. `entry` is the server's number for a saved label.
-export function add(change) {
-  waiting.push(change);
-  remember();
-  send();
+export function add(post, fields) {
+  const order = Math.max(Date.now(), (changes.at(-1)?.order ?? 0) + 1);
+  const change = { id: randomName(), order, post: post.number, name: post.id, signer: state.session.name, ...fields };
+  changes.push(change);
+  remember(change);
+  return change;
 }
 
 async function deliver(change) {
-  if (change.undoes) {
-    if (change.entry) await ask("undo", { entry: change.entry }, 10);
-    return;
-  }
-  const body = { ...change };
-  change.resent = true;
-  remember();
-  change.entry = (await ask("label", body, 10)).entry;
-  for (const later of waiting) if (later.undoes === change.id) later.entry = change.entry;
+  if (change.undoes) return change.entries?.length && ask("undo", { entries: change.entries }, TIMEOUT_SECONDS);
+  const stored = JSON.parse(localStorage.getItem(PREFIX + change.id));
+  if (change.inherited && !stored) return; // another tab has sent it, and may have undone it since
+  const body = { ...change.judgement, post: change.post, resent: Boolean(change.sent || stored?.sent || !stored) };
+  remember(Object.assign(change, { sent: true }));
+  change.entries = (await ask("label", body, TIMEOUT_SECONDS)).entries;
+  for (const later of changes) if (later.undoes === change.id) remember(Object.assign(later, { entries: change.entries }));
 }
 
-function reportRejection(change, error) {
-  change.rejected = true;
-  const message = say("rejected", change.name, phrase(`rejected.${error.status}`) ?? error.message);
-  const notice = element("p", "", element("span", "", message), button(say("dismiss"), () => notice.remove()));
-  $("#alerts").append(notice);
-}
-
+// Throws at the first change that may succeed later.
 export async function send() {
-  if (sending || !waiting.length) return;
-  sending = true;
-  clearTimeout(retry);
-  let failure;
-  while (waiting.length && !failure) {
-    const [change] = waiting;
+  for (let change; (change = waiting()[0]); ) {
     try {
       await deliver(change);
     } catch (error) {
-      if (FINAL.includes(error.status)) reportRejection(change, error);
-      else failure = error;
+      if (!FINAL_STATUSES.includes(error.status)) throw error;
+      change.rejected = true;
+      notify(say("rejected", change.name, error.message), { post: error.code !== "post_deleted" && change.post });
     }
-    if (!failure) waiting.shift();
-    remember();
+    changes = changes.filter((other) => other !== change);
+    localStorage.removeItem(PREFIX + change.id);
   }
-  sending = false;
-  showAlert("#unsaved", failure && say("unsaved", waiting.length, failure.message));
-  if (failure) retry = setTimeout(send, RETRY_MILLISECONDS);
-  else events.dispatchEvent(new Event("saved"));
 }
-
-$("#unsaved button").onclick = send;
-addEventListener("beforeunload", (event) => waiting.length && event.preventDefault());
