@@ -1,6 +1,6 @@
 """The export format: one JSON object a post, which `import` restores and `train` and `score` can read as it is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
@@ -8,14 +8,19 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from moderator.post import Label, LabelSource, Post
-from moderator.store import Store, StoredPost
+from moderator.store import Store
 from moderator.store.actions import Action, Cause, LoggedAction
-from moderator.store.records import EarlierWording, LabelEntry
+from moderator.store.database import Row
+from moderator.store.labels import HISTORY
+from moderator.store.records import LABELS, SOURCES, EarlierWording, LabelEntry, decode_categories, encode
 from moderator.verdicts import Verdict
 
 FORMAT_KEY = "moderator_export"
 FORMAT_VERSION = 1  # a new key that may be left out needs no new version
 _POSITIONS_A_LINE = 20  # keeps lines short, even for threads with long positions
+_POSTS_PER_PAGE = 2000  # bounds the memory
+_POST_COLUMNS = """number, entry, action, site, id, text, title, name, author, board, link, time, revised, deleted,
+    policy, queued, flood"""
 
 Queued = Literal["requested", "drawn"]
 QUEUED: tuple[Queued | None, ...] = (None, "requested", "drawn")  # by StoredPost.queued
@@ -26,10 +31,6 @@ _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=255)]
 
 def moment(time: float) -> datetime:
     return datetime.fromtimestamp(time, UTC)
-
-
-def _optional_moment(time: float | None) -> datetime | None:
-    return None if time is None else moment(time)
 
 
 def seconds(time: datetime | None) -> float | None:
@@ -51,11 +52,6 @@ class ExportedEntry(msgspec.Struct, omit_defaults=True, gc=False):
     categories: tuple[str, ...] | None = None
     allowed: tuple[str, ...] | None = None
     copied: bool = False
-
-    @classmethod
-    def of(cls, entry: LabelEntry) -> "ExportedEntry":
-        when = moment(entry.time), entry.batch, _optional_moment(entry.withdrawn)
-        return cls(*entry[:3], *when, *entry[6:9], entry.categories or None, entry.allowed or None, entry.copied)
 
     def entry(self) -> LabelEntry:
         given = self.label, self.source, self.author, self.time.timestamp(), self.batch, seconds(self.withdrawn)
@@ -134,37 +130,6 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     positions: dict[str, Any] = {}
     moderator_export: int
 
-    @classmethod
-    def of(
-        cls, post: StoredPost, history: list[LabelEntry], actions: list[LoggedAction], earlier: list[EarlierWording]
-    ) -> "ExportedPost":
-        line = cls(
-            site=post.site,
-            id=post.id,
-            text=post.text,
-            title=post.title,
-            name=post.name,
-            author=post.author,
-            board=post.board,
-            label=None,
-            link=post.link,
-            time=_optional_moment(post.time),
-            revised=_optional_moment(post.revised),
-            deleted=post.deleted,
-            policy=post.named_policy,
-            queued=QUEUED[post.queued],
-            flood=post.flood,
-            history=list(map(ExportedEntry.of, history)) if history else [],
-            actions=list(map(ExportedAction.of, actions)) if actions else [],
-            earlier=list(map(ExportedWording.of, earlier)) if earlier else [],
-            moderator_export=FORMAT_VERSION,
-        )
-        for entry, shown in zip(history, line.history, strict=True) if post.label and not post.edited else ():
-            if entry.number == post.entry and not entry.copied:
-                line.label, line.label_source, line.label_author = shown.label, shown.source, shown.author
-                line.label_time, line.categories, line.allowed = shown.time, shown.categories, shown.allowed
-        return line
-
     @property
     def post(self) -> Post:
         return Post(self.text, self.title, self.name, self.author, self.board, seconds(self.time), self.link)
@@ -175,19 +140,77 @@ class ExportedPost(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
         return self.label is not None and all((e.label, e.categories, e.source, e.time) != shown for e in self.history)
 
 
+def _pages(store: Store, site: str | None) -> Iterator[list[ExportedPost]]:
+    """Lines are made straight from rows, as going through StoredPost and LabelEntry would double the time."""
+    of_site, values = ("", []) if site is None else ("site = ? AND ", [encode(site)])
+    sql = (
+        f"SELECT {_POST_COLUMNS} FROM moderator_posts WHERE {of_site}number > ? ORDER BY number LIMIT {_POSTS_PER_PAGE}"
+    )
+    last = 0
+    while rows := store.db.query(sql, [*values, last]):
+        lines = {row[0]: _line(row) for row in rows}
+        _add_labels(store, lines, in_force={row[1] for row in rows})
+        for post, actions in store.actions.history(row[0] for row in rows if row[2]).items():
+            lines[post].actions = list(map(ExportedAction.of, actions))
+        for post, earlier in store.edits.earlier(post for post, line in lines.items() if line.revised).items():
+            lines[post].earlier = list(map(ExportedWording.of, earlier))
+        yield list(lines.values())
+        last = rows[-1][0]
+
+
+def _line(row: Row) -> ExportedPost:
+    """From a row of _POST_COLUMNS."""
+    _, _, _, site, id, text, title, name, author, board, link, time, revised, deleted, policy, queued, flood = row
+    return ExportedPost(
+        site=site.decode(),
+        id=id.decode(),
+        text=text.decode(),
+        title=title.decode() if title else None,
+        name=name.decode() if name else None,
+        author=author.decode() if author else None,
+        board=board.decode() if board else None,
+        label=None,
+        link=link.decode() if link else None,
+        time=None if time is None else moment(time),
+        revised=None if revised is None else moment(revised),
+        deleted=deleted == 1,
+        policy=policy.decode() if policy else None,
+        queued=QUEUED[queued],
+        flood=flood,
+        moderator_export=FORMAT_VERSION,
+    )
+
+
+def _add_labels(store: Store, lines: Mapping[int, ExportedPost], in_force: Collection[int]) -> None:
+    for row in store.db.among(HISTORY, lines):
+        post, number, code, source, by, time, batch, withdrawn, text, title, name, named, allowed, follows = row
+        entry = ExportedEntry(
+            None if code is None else LABELS[code],
+            SOURCES[source],
+            by.decode(),
+            moment(time),
+            batch.decode(),
+            None if withdrawn is None else moment(withdrawn),
+            None if text is None else text.decode(),
+            title.decode() if title else None,
+            name.decode() if name else None,
+            decode_categories(named) if named else None,
+            decode_categories(allowed) if allowed else None,
+            follows is not None,
+        )
+        line = lines[post]
+        line.history.append(entry)
+        if number in in_force and text is None and follows is None:
+            line.label, line.label_source, line.label_author = entry.label, entry.source, entry.author
+            line.label_time, line.categories, line.allowed = entry.time, entry.categories, entry.allowed
+
+
 def exported_pages(store: Store, site: str | None = None) -> Iterator[list[ExportedPost]]:
     """Every post, as the store was at one moment."""
     with store.db.snapshot():
         forgotten = store.posts.forgotten()
         positions: dict[str, Iterator[tuple[str, Any]]] = {}
-        for page in store.posts.pages(site):
-            numbers = [post.number for post in page]
-            labels, actions = store.labels.history(numbers), store.actions.history(numbers)
-            earlier = store.edits.earlier(post.number for post in page if post.revised)
-            posts = [
-                ExportedPost.of(post, labels.get(n, []), actions.get(n, []), earlier.get(n, []))
-                for post, n in zip(page, numbers, strict=True)
-            ]
+        for posts in _pages(store, site):
             posts[0].forgotten, forgotten = forgotten, []
             for post in posts:
                 if post.site not in positions:

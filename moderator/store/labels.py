@@ -29,6 +29,7 @@ JUDGED_TEXT = "COALESCE(l.text, p.text)"
 JUDGED_TITLE = "COALESCE(CASE WHEN l.text IS NULL THEN p.title ELSE l.title END, X'')"
 
 _COLUMNS = "label, source, author, time, batch, withdrawn, text, title, name, categories, allowed, follows"
+HISTORY = f"SELECT post, number, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
 _TICK_SECONDS = 1e-5  # long enough to survive an export, which keeps microseconds
 _WITHDRAWN_PER_TRANSACTION = 10_000  # so that other writers wait well under a second
 
@@ -141,8 +142,7 @@ class Labels:
     def history(self, posts: Iterable[int]) -> dict[int, list[LabelEntry]]:
         """Each post's entries, oldest first, withdrawn ones included."""
         history = defaultdict(list)
-        sql = f"SELECT post, number, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
-        for row in self._db.among(sql, posts):
+        for row in self._db.among(HISTORY, posts):
             post, number, code, source, by, time, batch, withdrawn, text, title, name, named, allowed, follows = row
             given = None if code is None else LABELS[code], SOURCES[source], by.decode(), time, batch.decode()
             wording = None if text is None else text.decode(), decode_optional(title), decode_optional(name)
