@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from moderator.categories import URGENT
 from moderator.moderation.settings import ActionSettings, ModerationSettings
 from moderator.post import Label, LabelSource
 from moderator.store import Store, StoredPost
@@ -59,13 +58,6 @@ def overruling(post: StoredPost, last: LoggedAction | None) -> Verdict | None:
 def decision(post: StoredPost, last: LoggedAction | None) -> Verdict | None:
     """For a table of verdicts, whose own column `verdict` knows nothing of floods."""
     return overruling(post, last) or ("review" if post.flood and post.verdict == "review" else None)
-
-
-def shares_decision(post: StoredPost, judged: StoredPost) -> bool:
-    """Whether the label on one post of a flood holds for another. One that looks worse waits for a person."""
-    if (URGENT & post.categories.keys()) - judged.categories.keys():
-        return False
-    return judged.label == Label.HARMFUL or post.verdict != "harmful" or judged.verdict == "harmful"
 
 
 def by_ruling(post: StoredPost) -> Step | None:

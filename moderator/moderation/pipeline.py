@@ -18,9 +18,9 @@ from moderator.moderation.acting import (
     decision,
     has_ruling,
     overruling,
-    shares_decision,
     still_holds,
 )
+from moderator.moderation.flood_decisions import apply_floods, spread_label
 from moderator.moderation.floods import FLOOD_POSTS, Arrival, Found, find_floods, is_recent
 from moderator.moderation.new_terms import holding_new_terms
 from moderator.moderation.settings import ModerationSettings
@@ -32,7 +32,7 @@ from moderator.store.alerts import Alert, AlertKind
 from moderator.store.database import chunks
 from moderator.store.records import DRAWN, NOT_QUEUED, REQUESTED, now, storage_fault
 from moderator.store.verdicts import PostVerdict, post_verdicts
-from moderator.verdicts import OK, REVIEW, VERDICTS, Verdicts
+from moderator.verdicts import OK, VERDICTS, Verdicts
 
 if TYPE_CHECKING:
     from moderator.judge import Judge
@@ -279,20 +279,9 @@ class Pipeline:
             judged = store.posts.get(number)
             if judged is None or judged.entry is None:
                 return {}
-            entries = {number: judged.entry}
-            if judged.flood is not None:
-                earlier = store.floods.decisions([judged.flood]).get(judged.flood)
-                others = [
-                    post.number
-                    for post in store.floods.members(judged.flood)
-                    if (post.copied or not post.judged or post == earlier)
-                    and post != judged
-                    and shares_decision(post, judged)
-                ]
-                store.floods.decide(judged.flood, judged.entry)
-                entries |= store.labels.copy(judged, others)
-                self.follow_labels(others)
-        return entries
+            others = spread_label(store, judged)
+            self.follow_labels(others)
+        return {number: judged.entry} | others
 
     def withdraw(self, entries: Iterable[int]) -> set[int]:
         """Withdraw labels, and what they did on the forum. Returns their posts."""
@@ -360,8 +349,7 @@ class Pipeline:
         """
         store, copies = self._store, copies or {}
         first = {p.number for p, _ in scored if p.verdict is None and not p.revised and p.number not in seen_before}
-        if floods := {post.flood for post, _ in scored if post.flood}:
-            scored = self._in_floods(scored, store.floods.decisions(floods))
+        scored = apply_floods(store, scored)
         store.verdicts.count_traffic((post.site, post.board, given) for post, given in scored if post.number in first)
         # What a person labelled or the forum queued was chosen, not met by chance.
         drawn = {
@@ -407,28 +395,6 @@ class Pipeline:
         self.alert(alerts)
         self.alert(list(flood_alerts.values()), _FLOOD_QUIET_SECONDS)
         return last
-
-    def _in_floods(
-        self, scored: list[tuple[StoredPost, PostVerdict]], decisions: Mapping[int, StoredPost]
-    ) -> list[tuple[StoredPost, PostVerdict]]:
-        """A flood's posts are at least `review`, unless it was judged harmless. If harmful, new ones get that label."""
-        raised, following = [], defaultdict(list)
-        for post, given in scored:
-            judged = decisions.get(post.flood or 0)
-            is_new = post.verdict is None and not post.judged
-            if (
-                judged
-                and judged.label == Label.HARMFUL
-                and is_new
-                and shares_decision(post._replace(categories=given.categories), judged)
-            ):
-                following[post.flood or 0].append(post.number)
-            is_raised = post.flood and given.verdict == OK and not (judged and judged.label == Label.HARMLESS)
-            raised.append((post, given._replace(verdict=REVIEW) if is_raised else given))
-        for flood, numbers in following.items():
-            self._store.labels.copy(decisions[flood], numbers)
-        labelled = self._store.posts.get_many(number for numbers in following.values() for number in numbers)
-        return [(labelled.get(post.number, post), given) for post, given in raised]
 
     def _finish(self, actor: Actor, posts: Iterable[StoredPost], last: dict[int, LoggedAction]) -> None:
         """Save what `actor` has decided, and bring `last` up to date."""

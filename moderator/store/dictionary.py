@@ -23,7 +23,7 @@ from moderator.errors import ModeratorError
 from moderator.post import Label, taught_text
 from moderator.store import clue_table
 from moderator.store.database import Database, chunks
-from moderator.store.labels import JUDGED_TEXT, JUDGED_TITLE
+from moderator.store.labels import JUDGED_TEXT, JUDGED_TITLE, TEACHES
 from moderator.store.queue import Queue
 from moderator.store.records import (
     CATEGORY_CODES,
@@ -44,7 +44,7 @@ POSTS_PER_TRANSACTION = 4000
 
 _SUBTRACTING, _COUNTED, _ADDING = -1, 0, 1  # the column `step` of a counted post
 _LAST_KEY = 2**63 - 1
-_LABELLED = "moderator_posts p JOIN moderator_labels l ON l.number = p.entry AND l.follows IS NULL"
+_LABELLED = f"moderator_posts p JOIN moderator_labels l ON l.number = p.entry AND {TEACHES}"
 _NAMING = f"label = {LABEL_CODES[Label.HARMFUL]} AND categories <> X''"
 _KEPT = "post, entry, site, id, text, title, label, source, author, time, batch, categories, allowed"
 
@@ -147,8 +147,8 @@ class Dictionary:
             )
             removed = self._db.query(
                 f"SELECT c.post FROM {tables.counted} c LEFT JOIN moderator_posts p ON p.number = c.post"
-                " LEFT JOIN moderator_labels l ON l.number = p.entry AND l.follows IS NULL"
-                f" WHERE c.step <= {_COUNTED} AND l.number IS NULL"
+                " LEFT JOIN moderator_labels l ON l.number = p.entry"
+                f" WHERE c.step <= {_COUNTED} AND (l.number IS NULL OR NOT ({TEACHES}))"
             )
         new = sorted(post for post, counted in due if counted is None)
         return Backlog(new, [post for post, counted in due if counted is not None], [post for (post,) in removed])

@@ -27,6 +27,11 @@ from moderator.store.schema import take_numbers
 # In SQL, for a label `l` of a post `p`: the wording that it was given for.
 JUDGED_TEXT = "COALESCE(l.text, p.text)"
 JUDGED_TITLE = "COALESCE(CASE WHEN l.text IS NULL THEN p.title ELSE l.title END, X'')"
+# Whether it teaches. A flood teaches once, even if its posts were labelled one by one, or in bulk on the forum.
+TEACHES = """l.follows IS NULL AND (p.flood IS NULL OR NOT EXISTS (
+    SELECT 1 FROM moderator_posts q JOIN moderator_labels m ON m.number = q.entry
+    WHERE q.flood = p.flood AND q.number < p.number AND m.follows IS NULL AND m.label = l.label AND m.source = l.source
+))"""
 
 _COLUMNS = "label, source, author, time, batch, withdrawn, text, title, name, categories, allowed, follows"
 HISTORY = f"SELECT post, number, {_COLUMNS} FROM moderator_labels WHERE post IN (...) ORDER BY post, number"
@@ -210,7 +215,7 @@ class Labels:
         rows = self._db.query(
             f"SELECT {JUDGED_TEXT}, {JUDGED_TITLE}, l.label, l.source, l.author, l.batch, l.time, l.number, l.post,"
             " p.entry, l.categories, l.allowed FROM moderator_labels l JOIN moderator_posts p ON p.number = l.post"
-            " WHERE l.withdrawn IS NULL AND l.follows IS NULL AND l.label IN (?, ?)",
+            f" WHERE l.withdrawn IS NULL AND l.label IN (?, ?) AND {TEACHES}",
             [LABEL_CODES[Label.HARMFUL], LABEL_CODES[Label.HARMLESS]],
         )
         return [

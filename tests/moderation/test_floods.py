@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from moderator.clues.reader import ClueSettings
 from moderator.moderation.pipeline import Pipeline
 from moderator.post import Label, LabelSource, Post
 from moderator.store import Batch, Store
@@ -147,6 +148,16 @@ def test_a_second_decision_replaces_the_first(forum):
     judge_flood(forum, "r5", Label.HARMFUL)
     judge_flood(forum, "r6", Label.HARMLESS)
     assert hidden(forum) == set() and forum.store.dictionary.backlog().new == [forum.number("r6")]
+
+
+def test_a_flood_that_is_labelled_one_by_one_is_counted_once(forum):
+    forum.send(copies(12))
+    for n in range(11, 0, -1):
+        forum.label(f"r{n}", Label.HARMFUL)
+        if n in (11, 1):
+            forum.store.dictionary.update(ClueSettings())
+    assert [post.id for post in forum.store.dictionary.counted_posts()] == ["r1"]
+    assert len(forum.store.labels.standing_labels()) == 1
 
 
 def test_an_edited_post_leaves_its_flood(forum):

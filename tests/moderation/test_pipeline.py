@@ -66,6 +66,7 @@ def test_urgent_posts_come_first_and_then_terms_just_added(forum, monkeypatch):
 
 
 def test_the_queue_can_be_filtered_and_its_count_is_what_it_offers(forum):
+    forum.configure("[floods]\nenabled = false")
     forum.send({str(n): Post(f"review {'spam' * (n % 2)} copy", board=f"b{n % 3}") for n in range(120)})
     forum.send({"far": "harmful spam"}, site="elsewhere")
     forum.store.labels.give(Batch.start(LabelSource.STOP_WORD, "list"), {forum.number("far"): Label.HARMFUL})

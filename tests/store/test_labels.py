@@ -6,15 +6,15 @@ from tests.storing import Sample, save_samples
 
 
 def test_the_strongest_source_wins_in_any_order_and_undo_uncovers_the_next(store):
-    given = dict(zip(LabelSource, [Label.HARMLESS, Label.HARMFUL, Label.UNSURE, Label.HARMLESS], strict=True))
+    given = dict(zip(LabelSource, itertools.cycle(Label)))
     for id, order in enumerate(itertools.permutations(LabelSource)):
         number = save_samples(store, "s", [Sample(str(id), "茶")]).numbers[str(id)]
         for source in order:
             store.labels.give(Batch.start(source, "someone"), {number: given[source]})
     for source in reversed(LabelSource):
-        assert {(post.label, post.source) for post in store.posts.recent(24)} == {(given[source], source)}
+        assert {(post.label, post.source) for post in store.posts.recent(1000)} == {(given[source], source)}
         store.labels.withdraw(store.labels.standing(source=source))
-    assert {post.label for post in store.posts.recent(24)} == {None}
+    assert {post.label for post in store.posts.recent(1000)} == {None}
 
 
 def test_a_later_label_wins_even_if_this_clock_is_behind(store, monkeypatch):
