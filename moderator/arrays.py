@@ -63,3 +63,9 @@ def ranking(*keys: Floats) -> tuple[Ints, Int32s]:
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(len(order))
     return order, rank
+
+
+def sorted_distinct(values: Ints) -> Ints:
+    """As `np.unique`, which hashes the values first and is several times slower for it."""
+    values = np.sort(values)
+    return values[run_starts(values)]

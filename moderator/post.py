@@ -70,3 +70,4 @@ class Example(NamedTuple):
     allowed: tuple[str, ...] = ()  # those that the labeller's policy allowed, of which the label says nothing
     # Where a corpus grades each category: 3 clear, 2 borderline, 1 a trace. One that is left out has grade 0.
     grades: Mapping[str, int] | None = None
+    sampled: bool = False  # one of a true random sample of the forum's posts, which alone may move a prior's thresholds

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Floats, Ints
+from moderator.arrays import Floats, Ints, sorted_distinct
 from moderator.categories import CATEGORIES
 from moderator.classifier.categories import COUNTED_STEP, FITTED_STEP, Categories, CategoryModel
 from moderator.classifier.decisions import GridDecision, Thresholds
@@ -40,7 +40,7 @@ def joined_heads(overall: ClueWeights, heads: Mapping[str, Head]) -> tuple[Fitte
     if not heads:
         return scorer, None
     names = [name for name in CATEGORIES if name in heads]
-    keys = np.unique(np.concatenate([overall.keys, *(head.weights.keys for head in heads.values())]))
+    keys = sorted_distinct(np.concatenate([overall.keys, *(head.weights.keys for head in heads.values())]))
     # Clues that only categories use are ranked after all of the overall head's.
     rank = np.full(len(keys), -1, np.int32)
     rank[keys.searchsorted(overall.keys)] = scorer.rank

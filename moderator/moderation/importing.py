@@ -68,6 +68,7 @@ def import_files(
     label: Label | None = None,
     labeller: str | None = None,
     allow_edits: bool = False,
+    random_sample: bool = False,
     on_failure: Callable[[str], None] = lambda _: None,
     report: Callable[[str], None] = lambda _: None,
 ) -> Imported:
@@ -97,7 +98,9 @@ def import_files(
                 while sizes and time.monotonic() < deadline:
                     chunk = msgspec.msgpack.decode(spool.read(sizes.popleft()), type=_Chunk)
                     if chunk.file not in batches:
-                        batches[chunk.file] = Batch.start(LabelSource.IMPORT, labeller or _short_name(chunk.file))
+                        batches[chunk.file] = Batch.start(
+                            LabelSource.IMPORT, labeller or _short_name(chunk.file), random_sample
+                        )
                     _save(store, pipeline, chunk, batches[chunk.file], imported)
     return imported
 

@@ -31,11 +31,18 @@ class Card(Versioned, kw_only=True):
     forced: bool
     counts: dict[str, int]
     figures: dict[str, float]
-    rivals: list[str]  # the models that it was tested against, newest first
-    best: str  # of those and itself
+    # The model that its successors are checked against: the bundled one, or the last that was forced.
+    baseline: str | None = None
+    built_on: str | None = None  # the id of the bundled model that it corrects; None if it corrects none
 
     def save(self) -> None:
         write_record(self, folder() / f"{self.id}.card")
+
+
+class _Snapshot(Versioned, kw_only=True):
+    """Release 0.1.0 kept this beside each card, in place of `baseline` and `built_on`."""
+
+    on_bundled: bool
 
 
 class Pin(Versioned, kw_only=True):
@@ -79,10 +86,19 @@ def current_card() -> Card | None:
     return card_of(current())
 
 
-def rivals() -> list[str]:
-    """The models that a candidate must match: the current one, and the kept ones that it had to match."""
+def is_on_bundled(card: Card) -> bool:
+    """Whether the model corrects a bundled model, of this release or of an earlier one."""
+    snapshot = None if card.baseline else read_record(folder() / f"{card.id}.snapshot", _Snapshot)
+    return snapshot.on_bundled if snapshot else card.built_on is not None
+
+
+def baseline_for(built_on: str | None) -> str:
+    """The model that a candidate is checked against. `built_on` is as on a card."""
     card = current_card()
-    return [rival for rival in (card.id, *card.rivals) if card_of(rival)] if card else []
+    baseline = card_of(card.baseline or card.id) if card else None
+    # A forced model that was made another way, or on an earlier release's bundled model, is no guide to this one.
+    is_alike = baseline and baseline.built_on == built_on and is_on_bundled(baseline) == bool(built_on)
+    return baseline.id if baseline and is_alike else BUNDLED
 
 
 def is_pinned() -> bool:
@@ -98,7 +114,7 @@ def kept_models() -> list[dict[str, Any]]:
     return [
         {name: record[name] for name in shown}
         | {"current": record["id"] == in_use, "pinned": pinned and record["id"] == in_use}
-        | {"best": card is not None and record["id"] == card.best}
+        | {"baseline": record["id"] == (card.baseline if card else BUNDLED)}
         for record in records
     ]
 
@@ -143,10 +159,10 @@ def unpin() -> bool:
 
 
 def prune(keep: int) -> None:
-    """Delete all but the newest models, the current and the best; and whatever a killed run left."""
+    """Delete all but the newest models, the current one and its baseline; and whatever a killed run left."""
     card = current_card()
-    wanted = {card.id for card in cards()[:keep]} | {current(), card.best if card else current()}
-    for suffix in "card", "snapshot", "model":  # cards first, as a card promises the other two
+    wanted = {card.id for card in cards()[:keep]} | {current(), card.baseline if card else None}
+    for suffix in "card", "snapshot", "model":  # cards first, as a card promises a whole model
         for path in folder().glob(f"*.{suffix}"):
             if path.stem not in wanted and _OURS.fullmatch(path.stem):
                 path.unlink()

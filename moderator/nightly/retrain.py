@@ -33,13 +33,13 @@ class RetrainSettings(Section, frozen=True):
     recipe: str | None = None
     from_scratch: bool | None = None
     stop_words: bool = False
-    margin: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.03
+    margin: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.03  # as in training/checks.py, which is slow to import
     keep: Annotated[int, msgspec.Meta(ge=1)] = 7
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the command line asks for. It beats config.toml, which beats the way the current model was made."""
+    """What the command line asks for. It overrides config.toml, which overrides how the current model was made."""
 
     recipe: str | None = None
     from_scratch: bool | None = None
@@ -62,6 +62,8 @@ def retrain(db: str | None, request: Request, report: Callable[[str], None] = la
         run.decision, run.reasons, run.inputs = "failed", [str(error)], None
         with suppress(ModeratorError, OSError):  # the disk may be full, and the first error is the one to show
             run.save()
+        if run.notes:  # a site that could not be read is often the cause
+            raise ModeratorError("\n".join([str(error), *(f"Note: {note}" for note in run.notes)])) from error
         raise
     return run
 
@@ -91,8 +93,9 @@ class _Night:
                 run.counts["stop_word_changes"] = sum(1 for _ in label_by_stop_words(self._store, report=self._report))
         with self._stage("dictionary"):
             update = self._count()
-        # Undoing a label that another hides changes nothing in the dictionary, but it does change the tests.
-        labels = update.revision, sum(size for _, _, size in self._store.labels.batches())
+        # Undoing a label that another hides changes nothing in the dictionary, but it does change the checks.
+        standing = sum(size for _, _, size in self._store.labels.batches())
+        labels = update.revision, standing, len(self._store.queue.random_sample())
         if not self._request.force and self._repeat_decision(self._inputs(labels)):
             return
         from moderator.nightly.candidate import train_candidate  # a night with nothing new need not load SciPy
@@ -100,11 +103,13 @@ class _Night:
         with self._stage("train"):
             candidate = train_candidate(self._store, update, self._recipe, self._from_scratch, self._report)
         with registry.locked():  # so that the model it is tested against is the one that it replaces
+            built_on = _id_in_file(registry.BUNDLED) if candidate.on_bundled else None
+            baseline = registry.baseline_for(built_on)
             with self._stage("test"):
-                best = self._test(candidate)
+                self._test(candidate, baseline)
             if run.decision != "refused":
                 with self._stage("promote"):
-                    self._promote(candidate, best)
+                    self._promote(candidate, baseline, built_on)
             run.inputs = self._inputs(labels)
 
     @contextmanager
@@ -138,7 +143,7 @@ class _Night:
         self._run.counts |= {label.value: number for label, number in dictionary.posts_by_label().items()}
         return update
 
-    def _inputs(self, labels: tuple[str, int]) -> str:
+    def _inputs(self, labels: tuple[str, int, int]) -> str:
         models = [_id_in_file(registry.BUNDLED), _id_in_file(registry.current()), registry.is_pinned()]
         settings = [self._recipe, self._from_scratch, self._settings.margin, self._config.scoring.thresholds]
         return xxh3_64_hexdigest(msgspec.json.encode([version("moderator"), labels, models, settings]))
@@ -152,30 +157,30 @@ class _Night:
         run.decision = "unchanged" if last.decision == "promoted" else last.decision
         if run.decision != "unchanged":
             run.reasons, run.suspects, run.figures, run.model = last.reasons, last.suspects, last.figures, last.model
+            run.causes = last.causes
             run.notes.append("nothing is new since the last run, so its decision stands")
         return True
 
-    def _test(self, candidate: "Candidate") -> str | None:
-        """Refuse the candidate, or not. Returns the kept model that is still the best, if one is."""
-        from moderator.nightly.gate import Gate
+    def _test(self, candidate: "Candidate", baseline: str) -> None:
+        """Refuse the candidate, or not."""
+        from moderator.nightly.gate import run_gate
 
         self._report("Testing the new model")
-        run, card = self._run, registry.current_card()
-        gate = Gate(self._store, candidate, self._config.scoring.thresholds, self._settings.margin)
-        run.reasons = gate.reasons()
-        run.figures = {name: round(value, 4) for name, value in gate.figures.items()}
+        run, card, thresholds = self._run, registry.current_card(), self._config.scoring.thresholds
+        result = run_gate(self._store, candidate.model, baseline, thresholds, self._settings.margin, run.name)
+        run.reasons, run.causes = result.reasons, result.causes
+        run.figures = {name: round(value, 4) for name, value in (candidate.figures | result.figures).items()}
         run.forced = bool(run.reasons) and self._request.force
         if run.reasons and not run.forced:
             run.decision = "refused"
             in_use = (card.recipe, card.from_scratch) if card else ("default", False)
             if (self._recipe.name, self._from_scratch) == in_use:
-                run.suspects = gate.suspects()
+                run.suspects = result.suspects
             else:
                 run.notes.append("the model in use was trained another way, so the labels may not be at fault")
-        run.notes += gate.notes
-        return gate.best
+        run.notes += result.notes
 
-    def _promote(self, candidate: "Candidate", best: str | None) -> None:
+    def _promote(self, candidate: "Candidate", baseline: str, built_on: str | None) -> None:
         run, unnamed = self._run, registry.path_of(registry.CANDIDATE)
         registry.prune(self._settings.keep)  # first, so that what a killed run left cannot keep the disk full
         run.model = save_model(candidate.model, unnamed)
@@ -184,9 +189,6 @@ class _Night:
         if same and not run.forced and registry.current_card():
             run.decision = "unchanged"
             return
-        candidate.snapshot.save(run.model)
-        # What the operator has overruled must not refuse every night that follows.
-        rivals = [] if run.forced else [rival for rival in registry.rivals() if rival != run.model]
         card = registry.Card(
             id=run.model,
             made=run.started,
@@ -196,8 +198,9 @@ class _Night:
             forced=run.forced,
             counts=dict(zip(map(str, Label), candidate.model.posts.tolist(), strict=True)),
             figures=run.figures,
-            rivals=rivals,
-            best=best if best is not None and best in rivals else run.model,
+            # What the operator has overruled must not refuse every night that follows.
+            baseline=run.model if run.forced else baseline,
+            built_on=built_on,
         )
         card.save()
         run.decision = "held" if registry.is_pinned() and not same else "promoted"
@@ -215,6 +218,8 @@ def _chosen_recipe(request: Request, settings: RetrainSettings) -> tuple[Recipe,
         recipe = load_recipe(settings.recipe if settings.recipe in names else str(home() / settings.recipe))
     elif card and card.recipe not in names:
         recipe = msgspec.convert(card.settings, Recipe)
+        if registry.is_on_bundled(card):  # a new release's bundled model may read other clues
+            recipe = msgspec.structs.replace(recipe, clues=load_recipe("default").clues)
     else:
         recipe = load_recipe(card.recipe if card else "default")
     wishes = request.from_scratch, settings.from_scratch, bool(card and card.from_scratch)

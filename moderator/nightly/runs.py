@@ -8,9 +8,10 @@ import msgspec
 from msgspec import field
 
 from moderator.config import home
+from moderator.errors import ModeratorError
 from moderator.nightly.versioned import Versioned, read_record, write_record
 
-KEPT_RUNS = 400
+KEPT_RUNS = 400  # over a year of nights
 
 # `unfinished` stays on the record of a run that is still going, or was killed. `held` passed, but a model is pinned.
 Decision = Literal["promoted", "held", "unchanged", "refused", "failed", "unfinished"]
@@ -18,14 +19,15 @@ GOOD: tuple[Decision, ...] = ("promoted", "unchanged")
 
 
 class Suspect(msgspec.Struct):
-    """A batch of labels, and how many of them contradict the model in use."""
+    """Labels of one batch that may have caused a refusal."""
 
     batch: str | None  # None for labels that the author gave one by one
     author: str
     source: str
-    labels: int
-    contrary: int
-    undo: str  # the command that withdraws them
+    labels: int  # how many of the batch's labels are new to the model in use
+    contrary: int  # how many of those are suspect
+    undo: str  # the command that withdraws the suspect ones
+    entries: list[int] = field(default_factory=list)  # their numbers in the store
 
 
 class Run(Versioned, kw_only=True):
@@ -33,6 +35,8 @@ class Run(Versioned, kw_only=True):
     store: str | None = None  # None if it could not be opened
     decision: Decision = "unfinished"
     reasons: list[str] = field(default_factory=list)
+    # For each reason of a check, its `code` and its values, so that a page can say it in another language.
+    causes: list[dict[str, str | float]] = field(default_factory=list)
     model: str | None = None  # the id of the model that it made and kept
     recipe: str | None = None
     forced: bool = False
@@ -42,6 +46,10 @@ class Run(Versioned, kw_only=True):
     figures: dict[str, float] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
     inputs: str | None = None  # a digest of all that the decision depends on
+
+    @property
+    def name(self) -> str:
+        return f"{self.started:%Y%m%d-%H%M%S-%f}"
 
     def summary(self) -> dict[str, Any]:
         """Flat, to suit a table."""
@@ -58,7 +66,7 @@ class Run(Versioned, kw_only=True):
         }
 
     def save(self) -> None:
-        write_record(self, home() / "runs" / f"{self.started:%Y%m%d-%H%M%S-%f}.json")
+        write_record(self, home() / "runs" / f"{self.name}.json")
         for path in _paths()[KEPT_RUNS:]:
             path.unlink(missing_ok=True)
 
@@ -74,4 +82,19 @@ def read_runs(limit: int = KEPT_RUNS) -> list[Run]:
 
 def recent_runs(limit: int) -> list[dict[str, Any]]:
     """The latest runs as plain records, newest first."""
-    return [msgspec.to_builtins(run) for run in read_runs(limit)]
+    records = [msgspec.to_builtins(run) for run in read_runs(limit)]
+    for record in records:
+        for suspect in record["suspects"]:
+            del suspect["entries"]  # there may be thousands
+    return records
+
+
+def suspect_entries(name: str, store: str) -> list[int]:
+    """The labels that a refusal suggested withdrawing with `--suspect NAME`."""
+    for run in read_runs():
+        for suspect in run.suspects:
+            if suspect.undo.endswith(f"--suspect {name}"):
+                if run.store != store:
+                    raise ModeratorError(f"the suspect {name} is about the store {run.store}, and this is {store}")
+                return suspect.entries
+    raise ModeratorError(f"no run names the suspect {name!r}: see `moderator status --runs 1`")

@@ -1,43 +1,33 @@
 """Naming the labels that most likely spoilt a refused model."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
+from moderator.arrays import Flags
 from moderator.nightly.runs import Suspect
 from moderator.store.records import StandingLabel
 
-_NAMED = 10
-_LEAST_LABELS = 5
-_SUSPICIOUS_SHARE = 0.1  # in an honest batch, a few labels in a hundred contradict the model
+_NAMED = 10  # about a screenful
+_LEAST_LABELS = 5  # a batch with fewer suspect labels is pooled with its labeller's other small ones
+_SHARE_OF_WORST = 0.5  # honest batches contradict the model too, but far less often than the worst one. A guess
 
 
-def name_suspects(labels: Sequence[StandingLabel], contrary: Sequence[bool]) -> list[Suspect]:
-    """The batches with most labels that are `contrary` to the model. Tiny batches are pooled by their author."""
-    sizes = Counter(label.batch for label in labels)
-    against = [label for label, is_contrary in zip(labels, contrary, strict=True) if is_contrary]
-    counts = Counter(label.batch for label in against)
-    suspects = [
-        Suspect(batch.name, batch.labeller, batch.source, sizes[batch], count, _undo("--batch", batch.name))
-        for batch, count in counts.items()
-        if count >= _LEAST_LABELS
-    ]
-    one_by_one = defaultdict(list)
-    for label in against:
-        if counts[label.batch] < _LEAST_LABELS and counts[label.batch] >= _SUSPICIOUS_SHARE * sizes[label.batch]:
-            one_by_one[label.batch.labeller].append(label)
-    for author, given in one_by_one.items():
-        if len(given) >= _LEAST_LABELS:
-            first = min(label.time for label in given) - 1e-6  # as it is rounded when written
-            since = datetime.fromtimestamp(first, UTC).isoformat()
-            size = sum(label.batch.labeller == author and label.time >= first for label in labels)
-            undo = _undo("--by", author, "--since", since)
-            suspects.append(Suspect(None, author, given[0].batch.source, size, len(given), undo))
-    suspects.sort(key=lambda suspect: suspect.contrary, reverse=True)
-    suspicious = [suspect for suspect in suspects if suspect.contrary >= _SUSPICIOUS_SHARE * suspect.labels]
-    return suspicious[:_NAMED] or suspects[:1]
-
-
-def _undo(*options: str) -> str:
-    return shlex.join(["moderator", "label", "--undo", *options])
+def name_suspects(labels: Sequence[StandingLabel], new: Flags, suspect: Flags, run_name: str) -> list[Suspect]:
+    """Groups the suspect labels by batch, worst first. `new` and `suspect` have shape (n_labels,)."""
+    in_batch = Counter(labels[row].batch for row in suspect.nonzero()[0].tolist())
+    groups = defaultdict(list)
+    for row in new.nonzero()[0].tolist():
+        batch = labels[row].batch
+        if in_batch[batch]:
+            groups[batch.name if in_batch[batch] >= _LEAST_LABELS else None, batch.labeller, batch.source].append(row)
+    found = []
+    for (name, labeller, source), rows in groups.items():
+        entries = [labels[row].entry for row in rows if suspect[row]]
+        if len(entries) >= _LEAST_LABELS:
+            found.append(Suspect(name, labeller, source, len(rows), len(entries), "", entries))
+    worst = max((group.contrary / group.labels for group in found), default=0)
+    found = [group for group in found if group.contrary / group.labels >= _SHARE_OF_WORST * worst]
+    found = sorted(found, key=lambda group: group.contrary, reverse=True)[:_NAMED]
+    for number, group in enumerate(found, 1):
+        group.undo = f"moderator label --undo --suspect {run_name}-{number}"
+    return found

@@ -9,6 +9,7 @@ from moderator.store.records import (
     HUMAN_SOURCES,
     LABEL_CODES,
     LABELS,
+    SAMPLE_PREFIX,
     SOURCES,
     Annotation,
     Batch,
@@ -73,7 +74,8 @@ class Labels:
         with db.transaction():
             present = {post for (post,) in db.among("SELECT number FROM moderator_posts WHERE number IN (...)", labels)}
             rows = db.among(
-                "SELECT post, time, label, categories, author, text IS NULL AND follows IS NULL FROM moderator_labels"
+                "SELECT post, time, label, categories, author, text IS NULL AND follows IS NULL, batch"
+                " FROM moderator_labels"
                 " WHERE source = ? AND withdrawn IS NULL AND post IN (...) ORDER BY time, number",
                 labels,
                 [SOURCES.index(batch.source)],
@@ -83,12 +85,14 @@ class Labels:
             for post, given in labels.items():
                 annotation = Annotation.of(given)
                 if post in latest:
-                    then, code, categories, by, is_own = latest[post]
+                    then, code, categories, by, is_own, name = latest[post]
                     is_same = (code, categories) == (
                         LABEL_CODES[annotation.label],
                         encode_categories(annotation.categories),
                     )
                     is_same &= bool(is_own) and (by == labeller or batch.source != LabelSource.MODERATOR)
+                    # Importing a file again, to say that it is a random sample, must be recorded.
+                    is_same &= name.decode().startswith(SAMPLE_PREFIX) or not batch.name.startswith(SAMPLE_PREFIX)
                     if not is_same or post in even_if_same:
                         # The new label must be the later one, even if another machine's clock is ahead of ours.
                         new.append((post, annotation, max(time, round(then + _TICK_SECONDS, 6))))

@@ -10,7 +10,7 @@ from moderator.categories import URGENT, checked_category
 from moderator.post import LabelSource
 from moderator.store.database import Database
 from moderator.store.posts import POST_COLUMNS, Posts, stored_post
-from moderator.store.records import DRAWN, HUMAN_SOURCES, StoredPost, encode
+from moderator.store.records import DRAWN, HUMAN_SOURCES, SAMPLE_PREFIX, StoredPost, encode
 from moderator.store.verdicts import ABOVE_ALL_TIERS, HARMFUL_TIER, OK_TIER, URGENT_TIER
 from moderator.verdicts import HARMFUL, OK
 
@@ -207,7 +207,8 @@ class Queue:
         """The numbers of judged posts that together are a true random sample of the forum's posts.
 
         Of the posts that were drawn, the flagged ones are judged sooner, which would overstate the rate of harm. So
-        each verdict gives no greater share of its drawn posts than people have judged of the `ok` ones.
+        each verdict gives no greater share of its drawn posts than people have judged of the `ok` ones. Files that
+        were imported as a random sample count whole.
         """
         drawn, judged = defaultdict[int, int](int), defaultdict[int, list[int]](list)
         for post, verdict, is_judged in self._db.query(
@@ -218,4 +219,9 @@ class Queue:
             drawn[verdict] += 1
             judged[verdict] += [post] * is_judged
         share = len(judged[OK]) / max(drawn[OK], 1)
-        return {post for verdict, posts in judged.items() for post in posts[: round(share * drawn[verdict])]}
+        imported = self._db.query(
+            "SELECT post FROM moderator_labels WHERE withdrawn IS NULL AND SUBSTR(batch, 1, ?) = ?",
+            [len(SAMPLE_PREFIX), encode(SAMPLE_PREFIX)],
+        )
+        sample = {post for verdict, posts in judged.items() for post in posts[: round(share * drawn[verdict])]}
+        return sample | {post for (post,) in imported}

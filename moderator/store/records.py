@@ -160,6 +160,10 @@ class Annotation(NamedTuple):
         return given
 
 
+# The name of a batch that labels a random sample of the forum's posts starts with this, and so survives an export.
+SAMPLE_PREFIX = "sample-"
+
+
 class Batch(NamedTuple):
     """The labels of one import, crawl or review session, which can be withdrawn together."""
 
@@ -168,8 +172,8 @@ class Batch(NamedTuple):
     name: str
 
     @classmethod
-    def start(cls, source: LabelSource, labeller: str | None = None) -> "Batch":
-        name = f"{source}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    def start(cls, source: LabelSource, labeller: str | None = None, random_sample: bool = False) -> "Batch":
+        name = f"{SAMPLE_PREFIX * random_sample}{source}-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         return cls(source, person(labeller), name)
 
 

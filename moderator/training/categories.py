@@ -69,7 +69,7 @@ def _fit_category(name: str, corpus: Corpus, design: Design, recipe: Recipe) -> 
     scale = length_scale(design.lengths, recipe)
     targets = Targets(design.post, _TARGETS[grades] * known, weights * known, corpus.folds, corpus.logit_offsets, scale)
     own = replace(recipe.fit, c=settings.c, stop_words=settings.stop_words, least_weight=settings.least_weight)
-    fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own), None, False)
+    fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own))
     clue_weights, evidence = fit.run()
 
     deciding, graham = worst_passages(evidence.graham, design.post, settings.length_allowance)

@@ -35,7 +35,7 @@ class _Iterate(NamedTuple):
     hessian_diagonal: Callable[[], Float32s]
 
 
-def fit_logistic(problem: Problem, scale: Floats, c: float) -> tuple[Floats, float]:
+def fit_logistic(problem: Problem, scale: Floats, c: float, with_intercept: bool = True) -> tuple[Floats, float]:
     """Each clue's log-odds, and the intercept. The larger a clue's `scale`, the less its log-odds are penalised."""
     matrix, post, targets, weights, offsets, passage_scale = problem
     first, column_scale = run_starts(post).nonzero()[0], scale.astype(np.float32)
@@ -43,7 +43,7 @@ def fit_logistic(problem: Problem, scale: Floats, c: float) -> tuple[Floats, flo
 
     def by_clue(values: Floats, power: int) -> Float32s:
         sums = matrix.column_sums((values * passage_scale**power).astype(np.float32)) * column_scale**power
-        return np.append(sums, np.float32(values.sum()))
+        return np.append(sums, np.float32(values.sum() * with_intercept))
 
     def hessian_diagonal(variances: Floats) -> Float32s:
         return by_clue(variances, 2) + 1

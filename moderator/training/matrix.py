@@ -44,6 +44,17 @@ class Matrix:
         by_clue = _with_floats(csc_array, rare.take(len(frequency)).tocsc())
         return cls(common, _with_floats(csr_array, dense.take(len(common))), by_clue)
 
+    @classmethod
+    def of_columns(cls, by_column: Any) -> "Matrix":
+        """From a csc_array, for a matrix that is small enough not to need both layouts."""
+        return cls(np.empty(0, np.int64), csr_array((by_column.shape[0], 0), dtype=np.float32), by_column)
+
+    def by_column(self) -> Any:
+        """All of it as one csc_array."""
+        part = self.by_passage
+        common = csr_array((part.data, self.common.astype(np.int32)[part.indices], part.indptr), self.by_clue.shape)
+        return self.by_clue + common.tocsc()
+
     def passage_sums(self, by_column: Float32s) -> Float32s:
         sums: Float32s = self.by_passage @ by_column.take(self.common) + self.by_clue @ by_column
         return sums

@@ -37,8 +37,6 @@ def fit_screen(
     decision: Decision,
     thresholds: Thresholds,
     categories: Mapping[str, FittedCategory],
-    prior: Screen | None = None,
-    few_labels: bool = False,
 ) -> tuple[Screen | None, Evidence]:
     """A screen that clears as much as it safely can, if any does; and the passages' scores with it in place."""
     post, eligible = design.post, ~design.has_stop_word
@@ -57,9 +55,7 @@ def fit_screen(
     # The counts are of the overall labels, so they must not steer a fit that speaks for the categories too.
     own_fit = replace(recipe.fit, **_FIT) if categories else recipe.fit
     runs = design.columns(is_run(design.keys, recipe.fit.screen))
-    clue_weights, own = WeightFit(
-        runs, corpus, targets, replace(recipe, fit=own_fit), prior.scorer.weights() if prior else None, False
-    ).run()
+    clue_weights, own = WeightFit(runs, corpus, targets, replace(recipe, fit=own_fit)).run()
 
     def screened(cleared: Flags) -> Evidence:
         return Evidence(np.where(cleared, own.graham, full.graham), np.where(cleared, own.robinson, full.robinson))
@@ -85,15 +81,9 @@ def fit_screen(
     cutoffs = np.quantile(own.graham[eligible], np.arange(0.98, 0.2, -0.02)) if eligible.any() else np.empty(0)
     # Under `review` however high Robinson's score is, so that a cleared post is always `ok`.
     cutoffs = cutoffs[decision.score(cutoffs, np.full(len(cutoffs), own.robinson.max())) < thresholds.review]
-    if prior and few_labels:  # too few to show that a bolder cutoff is safe
-        cutoffs = np.minimum(cutoffs, prior.cutoff)
     for cutoff in cutoffs.tolist():
         if is_safe(eligible & (own.graham < cutoff)):
-            cutoff -= (
-                0
-                if few_labels
-                else _CAUTION / float(np.sqrt(np.count_nonzero(corpus.harmful | (corpus.grades == CLEAR).any(1))))
-            )
+            cutoff -= _CAUTION / float(np.sqrt(np.count_nonzero(corpus.harmful | (corpus.grades == CLEAR).any(1))))
             screen = Screen(FittedScorer.of(clue_weights), recipe.fit.screen, cutoff)
             return screen, screened(eligible & (own.graham < cutoff))
     return None, full

@@ -6,7 +6,9 @@ import pytest
 
 from moderator import Moderator
 from moderator.nightly.retrain import Request, retrain
+from tests.crawler.forums import running_nginx
 from tests.nightly.forum import Forum, holding_common_word
+from tests.posts import corpus
 
 
 def records(done):
@@ -15,8 +17,28 @@ def records(done):
 
 def test_an_empty_store_is_named(run, home):
     assert str(home / "store.sqlite") in run("retrain", status=2).stderr
-    [status] = records(run("status"))
+    [status] = records(run("status", status=2))
     assert (status["model"], status["decision"], status["last_good_night"]) == ("bundled", "failed", None)
+
+
+def test_a_failed_night_names_the_sites_that_could_not_be_read(run, home, tmp_path):
+    with running_nginx(tmp_path) as nginx:
+        (home / "config.toml").write_text(f'[[sites]]\nname = "gone"\nurl = "{nginx.url}/gone/"\ndelay = 0\n')
+        errors = run("retrain", status=2).stderr
+    assert "holds no posts" in errors and "gone: failed" in errors
+
+
+def test_only_a_file_that_is_said_to_be_a_random_sample_sets_the_thresholds(run, tmp_path):
+    path = tmp_path / "sample.jsonl"
+    path.write_text("".join(json.dumps({"text": e.text, "label": e.label}) + "\n" for e in corpus(80, 600)))
+    bundled = Moderator.load().judge.thresholds
+    run("import", path)
+    assert (retrain(None, Request()).decision, Moderator.load().judge.thresholds) == ("promoted", bundled)
+    run("import", path, "--random-sample")
+    assert "train" in retrain(None, Request()).seconds
+    retrain(None, Request(force=True))
+    [trained] = records(run("train", path, "--random-sample", "-o", tmp_path / "forum.model"))
+    assert bundled.harmful != Moderator.load().judge.thresholds.harmful == trained["harmful_threshold"]
 
 
 def test_a_refused_night_says_how_to_mend_it(run):
@@ -27,11 +49,11 @@ def test_a_refused_night_says_how_to_mend_it(run):
     assert records(run("status"))[0]["backlog"] > 20
 
     message = run("retrain", status=3).stderr
-    [status] = records(run("status"))
+    [status] = records(run("status", status=3))
     assert (status["model"], status["last_good_night"]) == (good["model"], good["started"])
     assert (status["decision"], status["suspects"], status["backlog"]) == ("refused", batch, 0)
     refused, promoted = records(run("status", "--runs", 5))
-    assert refused["figures"]["f1"] < refused["figures"]["f1_before"]
+    assert "reverse earlier ones" in refused["reasons"][0]
     assert list(promoted["seconds"]) == ["collect", "dictionary", "train", "test", "promote"]
 
     [undo] = [line for line in message.splitlines() if "--undo" in line]
@@ -73,7 +95,7 @@ def test_a_restored_backup_gives_the_same_model_and_is_still_guarded(run, home, 
     restored = retrain(None, Request())
     assert (restored.decision, restored.model) == ("unchanged", model_id)
     forum.save(holding_common_word(posts))
-    assert f"saved with model {model_id}" in retrain(None, Request()).reasons[0]
+    assert "reverse earlier ones" in retrain(None, Request()).reasons[0]
 
 
 @pytest.mark.parametrize(("content", "message"), [('{"version": 2}', "newer release"), ("{", "damaged")])

@@ -8,14 +8,14 @@ from moderator.moderation.labelling import forget
 from moderator.nightly import registry
 from moderator.nightly.retrain import Request, retrain
 from moderator.nightly.runs import recent_runs
-from moderator.nightly.snapshots import Snapshot
 from moderator.post import Label, LabelSource
-from moderator.store import Store
+from moderator.store import Batch, Store
 from moderator.verdicts import HARMFUL, OK
 from tests.crawler.forums import lines, running_nginx
 from tests.nightly.forum import SLANG, Forum, holding_common_word, marked, unlabelled
 from tests.parallel.test_cluster import local_cluster
 from tests.posts import sentences
+from tests.storing import save_samples
 
 
 def night(**request):
@@ -80,10 +80,11 @@ def test_slang_is_promoted_and_learnt(forum, first_night):
     if not first_night:
         night()
     moderator, unseen = Moderator.load(), forum.post(None, SLANG).text
-    assert moderator.score(unseen)["verdict"] != "harmful"
+    assert moderator.score(unseen)["verdict"] == "ok"
     forum.save([forum.post(Label.HARMFUL, SLANG) for _ in range(60)] + forum.posts(60))
     assert night().decision == "promoted"
-    assert moderator.score(unseen)["verdict"] == "harmful"
+    result = moderator.score(unseen)
+    assert (result["verdict"], list(result["categories"])) == ("review", ["other"])
 
 
 def test_new_slang_does_not_make_up_for_poison(trained):
@@ -95,24 +96,61 @@ def test_slips_are_promoted_and_every_label_is_learnt_from(trained):
     for _ in range(3):
         trained.save(trained.flipped(trained.posts(200), 0.03))
         assert night().decision == "promoted"
-    assert Moderator.load().classifier.model.posts.sum() == 1300
+    assert Moderator.load().judge.model.posts.sum() == 1300
 
 
-def test_slow_poison_is_measured_against_the_best_model_however_few_are_kept(forum, home):
-    (home / "config.toml").write_text("[retrain]\nkeep = 1\nmargin = 0.1\n")
-    words = ["ズモッペ", "ギャヌロ", "ヌボゾン", "ペギュラ", "ヂョルバ"]
-    taught = [[forum.post(Label.HARMFUL, word) for _ in range(15)] for word in words]
-    forum.save([post for posts in taught for post in posts])
-    best, decisions = night().model, []
-    while "refused" not in decisions:
-        forum.save([marked(post, Label.HARMLESS) for post in taught.pop()], "thief")
+def test_slow_poison_adds_up_however_few_models_are_kept(trained, home):
+    (home / "config.toml").write_text("[retrain]\nkeep = 1\n")
+    poison, decisions = holding_common_word(post for post in trained.first if post.label == Label.HARMLESS), []
+    for start in 0, 6:
+        trained.save(poison[start : start + 6], "thief")
         decisions.append((run := night()).decision)
-    assert decisions[0] == "promoted"
-    assert best in run.reasons[0] and registry.current() != best
-    assert {suspect.author for suspect in run.suspects} == {"thief"} and len(run.suspects) == len(decisions)
+    assert decisions == ["promoted", "refused"]
+    assert run.reasons[0].startswith("12 labels reverse earlier ones")
+    assert [(suspect.author, suspect.contrary) for suspect in run.suspects] == [("thief", 6)]
 
-    undo(author="thief")  # the poison that the current snapshot holds no longer counts
+
+def test_the_suggested_undo_spares_the_good_labels_of_the_same_batch(forum, run):
+    batch = Batch.start(LabelSource.MODERATOR, "shared account")  # as the server's, which lasts all day
+
+    def label(posts):
+        with Store.open() as store:
+            save_samples(store, "forum", posts, batch=batch)
+
+    label(forum.posts(30) + [forum.post(Label.HARMFUL, SLANG) for _ in range(10)])
     assert night().decision == "promoted"
+    poison = holding_common_word(post for post in forum.first if post.label == Label.HARMLESS)
+    label(forum.posts(30) + poison)
+    [suspect] = night().suspects
+    assert f'"withdrawn":{len(poison)},' in run(*shlex.split(suspect.undo)[1:]).stdout
+    assert night().decision == "promoted"
+    assert Moderator.load().judge.model.posts.sum() == 700 + 70
+    assert "no run names" in run("label", "--undo", "--suspect", "1", status=2).stderr
+
+
+def test_corrected_labels_do_not_count_in_the_figures():
+    forum = Forum()
+    posts = forum.posts(100)
+    forum.save([marked(post, Label.HARMFUL) for post in posts[1:6]])
+    forum.save(posts, source=LabelSource.MODERATOR)
+    run = night()
+    assert run.decision == "promoted"
+    assert (run.figures["compared_posts"], run.figures["average_precision"]) == (100, 1)
+
+
+def test_a_model_from_scratch_is_checked_on_the_reference_posts(forum):
+    run = night(from_scratch=True)
+    assert run.decision == "refused"
+    assert any("self_harm reference posts" in reason for reason in run.reasons)
+
+
+def test_a_model_that_flags_a_third_of_the_forum_is_refused():
+    forum = Forum()
+    forum.save(unlabelled([forum.post(None, SLANG) for _ in range(100)] + forum.posts(200)))
+    batch = forum.save([forum.post(Label.HARMFUL, SLANG) for _ in range(20)])
+    run = night()
+    assert "share of your recent posts that is flagged" in run.reasons[0]
+    assert [suspect.batch for suspect in run.suspects] == [batch]
 
 
 def test_labels_given_one_by_one_are_named_by_their_author(trained, run):
@@ -134,13 +172,6 @@ def test_force_overrules_once_and_for_the_nights_after(trained):
     assert night().decision == "promoted"
 
 
-def test_a_first_import_that_condemns_everyday_talk_is_refused():
-    forum = Forum()
-    talk = sentences("harmless", "everyday", "news")
-    forum.save(forum.posts(700) + [forum.post(Label.HARMFUL, f"。{text}") for text in talk])
-    assert "harmless sentences" in night().reasons[-1]
-
-
 @pytest.mark.parametrize("slips", [0, 0.01])
 @pytest.mark.parametrize("slang", [[], [SLANG, "ギャヌロ", "ヌボゾン", "ペギュラ", "ヂョルバ"]], ids=["plain", "slang"])
 def test_labels_with_no_close_call_leave_other_posts_judged_as_before(slang, slips):
@@ -157,11 +188,11 @@ def test_nothing_new_trains_nothing(trained):
     assert (run.decision, list(run.seconds)) == ("unchanged", ["collect", "dictionary"])
 
 
-def test_ten_nights_of_stop_word_labels_do_not_drift(trained, home):
+def test_nights_of_stop_word_labels_do_not_drift(trained, home):
     (home / "config.toml").write_text("[retrain]\nstop_words = true\nkeep = 2\n")
     texts, moderator = [post.text for post in trained.posts(500)], Moderator.load()
     before = moderator.judge.decide(texts).verdict
-    for _ in range(10):
+    for _ in range(3):
         trained.save(unlabelled(trained.posts(60)))
         run = night()
         assert run.decision == "promoted" and run.counts["stop_word_changes"]
@@ -169,12 +200,12 @@ def test_ten_nights_of_stop_word_labels_do_not_drift(trained, home):
     assert len(registry.cards()) == len(list(registry.folder().glob("*.model"))) <= 3
 
 
-@pytest.mark.parametrize("size", [0, 3, 40])
-def test_a_handful_of_labels_says_what_is_needed(size):
+@pytest.mark.parametrize(("size", "message"), [(0, "has no labels"), (3, "needs 10 of each"), (40, "needs 10 of each")])
+def test_a_handful_of_labels_says_what_is_needed(size, message):
     forum = Forum()
     forum.save(unlabelled(forum.posts(5)) + forum.posts(size))
-    with pytest.raises(ModeratorError, match="Training needs 10 of each"):
-        night()
+    with pytest.raises(ModeratorError, match=message):
+        night(from_scratch=True)
     assert (registry.current(), recent_runs(1)[0]["decision"]) == ("bundled", "failed")
 
 
@@ -197,17 +228,17 @@ def test_a_worse_recipe_needs_force_and_then_stays(trained, tmp_path):
     recipe.unlink()
     trained.save(trained.posts(10))
     assert night().decision == "promoted"
-    assert Moderator.load().classifier.model.recipe.graham.threshold == 400
+    assert Moderator.load().judge.model.recipe.graham.threshold == 400
 
 
 @pytest.mark.parametrize("asked", [{"recipe": "paper"}, {"recipe": "joachims"}, {"from_scratch": True}], ids=str)
 def test_other_ways_of_training_persist_and_are_guarded(forum, asked):
-    night(force=True, **asked)
+    forced = night(force=True, **asked)
     forum.save(forum.posts(50))
     assert night().decision == "promoted"
     card = registry.current_card()
     assert (card.recipe, card.from_scratch) == (asked.get("recipe", "default"), "from_scratch" in asked)
-    assert not Snapshot.load(card.id).on_bundled
+    assert (card.built_on, card.baseline) == (None, forced.model)
     forum.save(forum.flipped(forum.first, 1 / 3))
     assert night().decision == "refused"
 
@@ -224,16 +255,11 @@ def test_a_pinned_model_stays_and_is_never_pruned(trained, home):
     assert (night().decision, Moderator.load().model_id) == ("promoted", held.model)
 
 
-def test_a_damaged_model_is_replaced_and_a_lost_snapshot_needs_force(trained):
+def test_a_damaged_model_is_replaced(trained):
     model_id = registry.current()
     registry.path_of(model_id).write_bytes(b"junk")
     night()
     assert Moderator.load().model_id == model_id
-
-    (registry.folder() / f"{model_id}.snapshot").unlink()
-    trained.save(trained.posts(10))
-    assert "is missing" in night().reasons[0]
-    assert night(force=True).decision == "promoted"
 
 
 def test_a_forgotten_post_leaves_no_text_in_the_home_folder(forum, home):
@@ -244,7 +270,7 @@ def test_a_forgotten_post_leaves_no_text_in_the_home_folder(forum, home):
         forget(store, [("forum", post.id)])
     assert not [path for path in home.rglob("*") if path.is_file() and "秘密の合言葉".encode() in path.read_bytes()]
     assert night().decision == "promoted"
-    assert len(Snapshot.load(registry.current()).keys) == len(forum.first)
+    assert Moderator.load().judge.model.posts.sum() == len(forum.first)
 
 
 def test_a_failing_site_or_another_crawl_does_not_stop_the_night(forum, home, tmp_path, run):

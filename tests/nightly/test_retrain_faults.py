@@ -103,7 +103,7 @@ def assert_next_run_mends(db):
 def test_a_kill_at_any_step_loses_nothing(db):
     forum, chance = start(db), random.Random(db.partition(":")[0] == "mysql")
     rounds = int(os.environ.get("MODERATOR_TEST_KILLS", 1))
-    for kind, steps in [("transaction", 12), ("write", 2), ("file", 9)] * rounds:
+    for kind, steps in [("transaction", 12), ("write", 2), ("file", 4)] * rounds:
         with interrupted(db, kind, chance.randrange(steps), signal.SIGKILL) as process:
             errors = process.communicate(timeout=120)[1]
             assert process.returncode == -signal.SIGKILL, errors
@@ -124,7 +124,7 @@ def test_a_full_disk_keeps_the_model(home, run, room):
     assert_next_run_mends(db)
 
 
-@pytest.mark.parametrize("stage", ["Writing the dictionary", "Training the SVM"])
+@pytest.mark.parametrize("stage", ["Writing the dictionary", "Fitting the clues"])
 def test_a_dropped_connection_keeps_the_model(server, stage):
     db = server.new_database()
     start(db)

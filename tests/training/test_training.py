@@ -19,9 +19,8 @@ from moderator.post import Example, Label
 from moderator.training.corpus import Corpus
 from moderator.training.metrics import average_precision
 from moderator.training.svm import MAX_SVM_ROWS, choose_thresholds, fit_svm, svm_sample
-from moderator.training.train import bundled_prior, train
-from moderator.verdicts import HARMFUL, OK, REVIEW
-from tests.posts import corpus, sentences, written
+from moderator.training.train import train
+from tests.posts import corpus, sentences
 
 DEFAULT, PAPER = load_recipe("default"), load_recipe("paper")
 
@@ -100,10 +99,9 @@ def test_copies_and_groups_share_a_fold():
 
 
 @pytest.mark.parametrize("examples", [corpus(0, 50), corpus(50, 0), corpus(3, 3), corpus(1, 1) * 30])
-@pytest.mark.parametrize("prior", [False, True])
-def test_too_little_data_says_what_is_needed(examples, prior):
+def test_too_little_data_says_what_is_needed(examples):
     with pytest.raises(ModeratorError, match=r"needs at least \d+ different harmful posts and 10 different harmless"):
-        train(examples, DEFAULT, bundled_prior(DEFAULT) if prior else None)
+        train(examples, DEFAULT)
 
 
 def test_our_svm_decides_as_libsvm_does():
@@ -130,32 +128,12 @@ def test_review_is_set_to_miss_a_tenth():
     assert thresholds.review < thresholds.harmful
 
 
-def test_a_forum_teaches_slang_and_keeps_what_the_bundled_model_knew():
-    plain = random.Random(0).sample(written("harmless", "everyday", "news"), 260)
-    examples = [Example(f"{text}ぬぽぽ", Label.HARMFUL) for text in plain[:20]]
-    examples += [Example(text, Label.HARMLESS) for text in plain[20:220]]
-    prior = bundled_prior(DEFAULT)
-    model = train(examples, DEFAULT, prior).model
-    assert model.thresholds == prior.thresholds
-    assert (Judge(model).decide([f"ぬぽぽ、{text}" for text in plain[220:]]).verdict != OK).mean() >= 0.9
-    assert Judge(model).decide(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
-
-
-def test_thresholds_are_refitted_only_to_labels_with_close_calls():
-    prior = bundled_prior(DEFAULT)
-    unseen = [example._replace(text=f"{example.text}w") for example in corpus(100, 1500)]
-    verdicts = Judge(prior).decide([example.text for example in unseen]).verdict
-    clear = [example for example, verdict in zip(unseen, verdicts, strict=True) if verdict != REVIEW]
-    assert train(clear, DEFAULT, prior).model.thresholds == prior.thresholds
-    assert train(unseen, DEFAULT, prior).model.thresholds != prior.thresholds
-
-
 def test_a_log_of_removed_posts_is_enough_with_a_background(run, tmp_path):
     plain = sentences("harmless", "everyday")
     (tmp_path / "removed.txt").write_text("".join(f"{text}もげら\n" for text in plain[:100]), "utf-8")
     (tmp_path / "ordinary.txt").write_text("\n".join(plain[100:450]), "utf-8")
     command = "train", tmp_path / "removed.txt", "--label", "harmful", "-o", tmp_path / "model"
-    assert "--background" in run(*command, status=2).stderr
+    assert "--background" in run(*command, "--from-scratch", status=2).stderr
     run(*command, "--background", tmp_path / "ordinary.txt")
     scored = run("score", "--model", tmp_path / "model", stdin="\n".join(["あいつはもげらだ", *plain[450:]])).stdout
     slang, *ordinary = (json.loads(line)["verdict"] for line in scored.splitlines())

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.option("--label", type=click.Choice([label.value for label in Label]), help="Give every post this label.")
 @click.option("--by", metavar="NAME", help="The labels' author. Default: each file's name.")
 @click.option("--allow-edits", is_flag=True, help="Accept many known ids with other text as edits.")
+@click.option("--random-sample", is_flag=True, help="The posts were drawn at random, so they may set the thresholds.")
 @reading_options
 @db_option
 def command(
@@ -26,6 +27,7 @@ def command(
     label: str | None,
     by: str | None,
     allow_edits: bool,
+    random_sample: bool,
     options: "ReadOptions",
     db: str | None,
 ) -> None:
@@ -48,6 +50,7 @@ def command(
             label=Label(label) if label else None,
             labeller=by,
             allow_edits=allow_edits,
+            random_sample=random_sample,
             on_failure=say,
             report=report,
         )

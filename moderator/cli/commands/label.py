@@ -42,6 +42,7 @@ def _numbers(_context: click.Context, _option: click.Parameter, value: str | Non
 @click.option("--since", metavar="TIME", callback=parse_time, help="With --undo, only labels given from this time on.")
 @click.option("--batch", metavar="NAME", help="With --undo, only the labels of this import or session.")
 @click.option("--entries", metavar="N,N", callback=_numbers, help="With --undo, only these entries of the history.")
+@click.option("--suspect", metavar="NAME", help="With --undo, only the labels that a refused night suspects.")
 @click.option("--dry-run", is_flag=True, help="With --stop-words or --undo, show what would change.")
 @click.option("--history", is_flag=True, help="Show every label of the post ID; with no ID, list the batches.")
 @db_option
@@ -58,6 +59,7 @@ def command(
     since: float | None,
     batch: str | None,
     entries: set[int] | None,
+    suspect: str | None,
     dry_run: bool,
     history: bool,
     db: str | None,
@@ -73,15 +75,15 @@ def command(
 
     if [label is not None, stop_words, undo, history].count(True) != 1 or (id is not None and (stop_words or undo)):
         raise click.UsageError("give one of: ID LABEL, --stop-words, --undo, --history")
-    if not undo and (since, batch, entries) != (None,) * 3:
-        raise click.UsageError("--since, --batch and --entries go with --undo")
+    if not undo and (since, batch, entries, suspect) != (None,) * 4:
+        raise click.UsageError("--since, --batch, --entries and --suspect go with --undo")
     if label is None and (categories or policy is not None):
         raise click.UsageError("--category and --policy go with ID LABEL")
     if flood and label in (None, "none"):
         raise click.UsageError("--flood goes with ID and harmful, harmless or unsure")
     if dry_run and not (stop_words or undo):
         raise click.UsageError("--dry-run goes with --stop-words or --undo")
-    if undo and (by, site, since, batch, entries) == (None,) * 5:
+    if undo and (by, site, since, batch, entries, suspect) == (None,) * 6:
         raise click.UsageError("say which labels to withdraw with --by, --site, --since, --batch or --entries")
     with Store.open(db) as store:
         if site is not None and label is None:  # a table's post can be labelled before any is stored
@@ -89,6 +91,11 @@ def command(
         if stop_words:
             _by_stop_words(store, site, dry_run)
         elif undo:
+            if suspect is not None:
+                from moderator.nightly.runs import suspect_entries
+
+                named = set(suspect_entries(suspect, store.name))
+                entries = named if entries is None else named & entries
             chosen = store.labels.standing(labeller=by, site=site, since=since, batch=batch)
             _withdraw(store, chosen if entries is None else {n: chosen[n] for n in entries & chosen.keys()}, dry_run)
         elif id is not None and label is not None:

@@ -35,7 +35,7 @@ def list_() -> None:
             "recipe": model["recipe"],
             "labels": sum(model["counts"].values()) or None,
             "F1": model["figures"].get("f1"),
-            "state": " ".join(state for state in ("current", "pinned", "best", "forced") if model[state]),
+            "state": " ".join(state for state in ("current", "pinned", "baseline", "forced") if model[state]),
         }
         for model in models
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.option(
     "--from-scratch/--on-bundled", default=None, help="Whether to build on the bundled model. Default: as last time."
 )
-@click.option("--force", is_flag=True, help="Train even if nothing is new, and promote a model that fails its tests.")
+@click.option("--force", is_flag=True, help="Train even if nothing is new, and promote a model that fails its checks.")
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @db_option
 def command(recipe: str | None, from_scratch: bool | None, force: bool, scheduler: str | None, db: str | None) -> None:
@@ -54,7 +54,7 @@ def _outcome(run: "Run") -> str:
     for suspect in run.suspects:
         labels = f"batch {suspect.batch}" if suspect.batch else "single labels"
         lines += [
-            f"Suspect: {labels} by {suspect.author}; {suspect.contrary:,} of {suspect.labels:,} contradict the model.",
+            f"Suspect: {labels} by {suspect.author}, {suspect.contrary:,} of {suspect.labels:,} new labels.",
             f"  {suspect.undo}",
         ]
     return "\n".join([*lines, "If the change is meant, run the same command with --force."])

@@ -1,7 +1,8 @@
 import click
 
+from moderator.cli import NOTHING_DONE, OLD_MODEL_KEPT
 from moderator.cli.options import db_option
-from moderator.cli.terminal import show_records
+from moderator.cli.terminal import say, show_records
 
 
 @click.command("status")
@@ -10,10 +11,13 @@ from moderator.cli.terminal import show_records
 def command(runs: int | None, db: str | None) -> None:
     """Show the store and model in use, what is waiting, and how the last nights went.
 
+    Exits 3 if the last night was refused, and 2 if it failed.
+
     \b
     moderator status
     """
-    from moderator.config import home
+    from moderator.classifier.model_file import load_model
+    from moderator.config import current_model_path, home
     from moderator.nightly import registry
     from moderator.nightly.runs import GOOD, read_runs, recent_runs
     from moderator.store import Store
@@ -29,6 +33,7 @@ def command(runs: int | None, db: str | None) -> None:
     record |= {
         "model": registry.current(),
         "recipe": card.recipe if card else "default",
+        "categories": " ".join(load_model(current_model_path())[0].category_names) or None,
         "pinned": registry.is_pinned(),
     }
     record["last_good_night"] = next((run.summary()["started"] for run in past if run.decision in GOOD), None)
@@ -38,3 +43,9 @@ def command(runs: int | None, db: str | None) -> None:
         record["last_run"] = summary["started"]
         record |= {name: summary[name] for name in ("decision", "reasons", "suspects", "notes", "seconds")}
     show_records([record])
+    if card and not record["categories"]:
+        cure = "retrain" if registry.is_on_bundled(card) else "retrain --recipe default --on-bundled"
+        cure = f"models unpin`, then `moderator {cure}" if record["pinned"] else cure
+        say(f"The model in use lacks categories. `moderator {cure}` builds on the bundled model, which has them.")
+    if past and past[0].decision in ("refused", "failed"):
+        raise click.exceptions.Exit(OLD_MODEL_KEPT if past[0].decision == "refused" else NOTHING_DONE)

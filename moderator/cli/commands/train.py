@@ -5,7 +5,7 @@ import click
 
 from moderator.cli import SOME_ROWS_FAILED
 from moderator.cli.options import reading_options
-from moderator.cli.terminal import progress, say_failures, show_records
+from moderator.cli.terminal import progress, say, say_failures, show_records
 from moderator.post import Label
 
 if TYPE_CHECKING:
@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 @click.option("--recipe", metavar="NAME", default="default", help="A recipe's name or TOML file. Default: default.")
 @click.option("--from-scratch", is_flag=True, help="Do not build on the bundled model.")
 @click.option(
-    "--background", metavar="FILE", multiple=True, help="Ordinary unlabelled posts, for want of harmless labels."
+    "--background", metavar="FILE", multiple=True, help="Unlabelled posts of the forum, to keep their verdicts."
 )
 @click.option("--label", type=click.Choice([label.value for label in Label]), help="The label of rows that have none.")
+@click.option("--policy", metavar="NAME", help="The policy that the posts were labelled under.")
+@click.option("--random-sample", is_flag=True, help="The posts were drawn at random, so they may set the thresholds.")
 @click.option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")
 @reading_options
 def command(
@@ -39,6 +41,8 @@ def command(
     from_scratch: bool,
     background: tuple[str, ...],
     label: str | None,
+    policy: str | None,
+    random_sample: bool,
     scheduler: str | None,
     options: "ReadOptions",
 ) -> None:
@@ -57,6 +61,8 @@ def command(
             from_scratch=from_scratch,
             background=background,
             label=label,
+            policy=policy,
+            random_sample=random_sample,
             force=force,
             scheduler=scheduler,
             progress=show,
@@ -64,5 +70,14 @@ def command(
         )
     say_failures(failures)
     show_records([summary])
+    if summary["losses"]:
+        say(
+            "\n  ".join(
+                [
+                    "Warning: this model is worse than the bundled one, and `retrain` would refuse it:",
+                    *summary["losses"],
+                ]
+            )
+        )
     if failures:
         raise click.exceptions.Exit(SOME_ROWS_FAILED)
