@@ -65,7 +65,9 @@ class Found:
     members: dict[str, int] = field(default_factory=dict)  # the flood of each post that has just joined one
     # For each post that repeats a recent one, the flood that it would be part of. The store is to keep these.
     copies: dict[str, int] = field(default_factory=dict)
-    started: dict[int, str] = field(default_factory=dict)  # each new flood, with one of its posts
+    started: list[tuple[str, str]] = field(
+        default_factory=list
+    )  # for each new flood: one of its posts, and the earliest
 
 
 def is_recent(written: float | None, time: float) -> bool:
@@ -155,7 +157,8 @@ class _Window:
         self._floods = [*self._floods[1 - _RECENT_FLOODS :], flood]
         for post in posts:
             self._join(flood, post)
-        self._found.started[flood.number] = next(post.id for post in reversed(posts) if post is not flood.original)
+        member = next(post for post in reversed(posts) if post is not flood.original)
+        self._found.started.append((member.id, flood.original.id))
 
     def _join(self, flood: _Flood, post: _Seen) -> None:
         found = self._found

@@ -223,11 +223,12 @@ class Pipeline:
                 if not overruling(post, last.get(post.number)):
                     actor.follow_verdict(post, last.get(post.number))
             self._finish(actor, posts, last)
-        message = (
-            f"{FLOOD_POSTS} or more near-copies have gone to review, where they can be judged at once. One of them"
-        )
-        started = store.posts.numbers(site, found.started.values())
-        self.alert([Alert(AlertKind.FLOOD, message, site, post=started.get(id)) for id in found.started.values()])
+        for member, original in found.started:
+            message = f"{FLOOD_POSTS} or more near-copies wait for review, and can be judged at once. "
+            if original not in found.members:
+                message += f"The earliest, post {original[:80]}, is left out, as the others may be copying it. "
+            number = store.posts.numbers(site, [member]).get(member)
+            self.alert([Alert(AlertKind.FLOOD, f"{message}One of them", site, post=number)])
 
     def _score_earlier_wordings(self, judge: "Judge", policies: Mapping[int, str]) -> None:
         """Those that an edit replaced before they were scored. `policies` gives each edited post's."""

@@ -56,7 +56,8 @@ def test_copies_with_random_characters_are_grouped_across_connections(forum, db,
             assert recorded.raised == ({f"r{n}"} if n >= 9 else set())
     assert members(forum) == {f"r{n}" for n in range(1, 30)}
     assert forum.store.queue.waiting() == {"review": 29, "harmful": 0}
-    assert [alert.kind for alert in forum.store.alerts.unsent().values()] == ["flood"]
+    [alert] = forum.store.alerts.unsent().values()
+    assert (alert.kind, alert.post) == ("flood", forum.number("r9")) and "post r0, is left out" in alert.message
     assert forum.store.verdicts.traffic_since("bbs", 0) == 60
 
 
