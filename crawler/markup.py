@@ -9,6 +9,7 @@ from html.entities import html5
 Edit = tuple[int, int, str]  # replace text[start:end] by this
 
 QUOTE_MARK = "> "
+BLANK_LINK = "http://0"
 
 # Each pattern stops at the next opener of its kind, so that unclosed markup costs linear time and hides no text.
 _HIDDEN = r"<!--(?:(?!<!--).)*?-->|<(?P<element>script|style|rp)\b(?:(?!<(?P=element)).)*?</(?P=element)\s*>"
@@ -32,8 +33,17 @@ _BBCODE = (
 _BLOCKS = frozenset(
     "p div li ul ol dl dd dt tr td th table h1 h2 h3 h4 h5 h6 pre blockquote quote aside section article".split()  # noqa: SIM905
 )
-_INLINE = frozenset("a b i u s r t e em strong span small code del ins mark sub sup wbr ruby rb font".split())  # noqa: SIM905
-_DISCOURSE_QUOTE = re.compile(r"""class=["'](?:quote|onebox)""").search  # a onebox is a link card
+_INLINE = frozenset(
+    "a b i u s r t e em strong span small code del ins mark sub sup wbr ruby rb font img url link_text".split()  # noqa: SIM905
+)
+_DISCOURSE_QUOTE = re.compile(r"""class=["'](?:[\w -]* )?(?:quote|onebox)""").search  # a onebox is a link card
+# An address, a style or the like, in ASCII: as an attribute, or as the value of a BBCode tag.
+_SETTING = re.compile(
+    r"(?:\s(?:href|src|srcset|url|text|cite|class|id|rel|target|style|color|size|width|height|data-[\w-]++)|^\[\w++)"
+    r"""=(?:"[ !#-~]*+"|'[ -&(-~]*+'|[!#-&(-=?-\\^-~]++(?=[\s>\]]))""",
+    re.ASCII | re.IGNORECASE,
+)
+_SHOWN_ADDRESS = re.compile(r"(?:<[^<>]*+>|\[url\]){0,4}(?:https?:|www\.|[@#])").match
 _SPACES = re.compile(r"\s*+").match
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -88,8 +98,7 @@ def _edits(text: str, tokens: str, keep_words: bool = False) -> list[Edit]:
     while token := search(text, position):
         (start, end), kind, written = token.span(), token.lastgroup, token[0]
         name = (token["name"] if kind == "tag" else token["code"] if kind == "bbcode" else "").lower()
-        is_bare = len(written.strip("<>[]/ ")) == len(name) and (kind == "bbcode" or name in _INLINE or name in _BLOCKS)
-        is_kept = keep_words and not is_bare
+        is_kept = keep_words and not _is_wordless(written, name, kind)
         if name in _BLOCKS:
             if written[1] == "/" and quotes[-1:] == [name]:
                 quotes.pop()
@@ -97,7 +106,7 @@ def _edits(text: str, tokens: str, keep_words: bool = False) -> list[Edit]:
                 quotes.append(name)
         new_line = "\n" + QUOTE_MARK * bool(quotes)
         if name in _BLOCKS:
-            end = _SPACES(text, end).end()  # type: ignore[union-attr]
+            end = end if is_kept else _SPACES(text, end).end()  # type: ignore[union-attr]
             if start == blank_to:  # neighbouring blocks share one line break
                 edits[line_edit] = *edits[line_edit][:2], ""
             line_edit, blank_to = len(edits), -1 if is_kept else end
@@ -114,10 +123,17 @@ def _edits(text: str, tokens: str, keep_words: bool = False) -> list[Edit]:
         elif kind == "ruby":  # in the notation of Aozora Bunko
             edits.append((start, end, f"《{read_references(written[len('<rt>') :].partition('<')[0])}》"))
         elif not is_kept:
-            edits.append((start, end, ""))
+            # That words are a link is itself a clue.
+            is_link = keep_words and name in ("a", "url") and "://" in written and not _SHOWN_ADDRESS(text, end)
+            edits.append((start, end, f" {BLANK_LINK} " * is_link))
             blank_to = end if start == blank_to else blank_to
         position = end
     return edits
+
+
+def _is_wordless(written: str, name: str, kind: str | None) -> bool:
+    is_known = kind == "bbcode" or name in _INLINE or name in _BLOCKS
+    return is_known and _SETTING.sub("", written).strip("<>[]/ ").lower() in (name, "")
 
 
 def without_hidden(markup: str) -> str:

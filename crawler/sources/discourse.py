@@ -43,13 +43,13 @@ class _Latest(msgspec.Struct):
     latest_posts: list[_ApiPost]
 
 
-class _Category(msgspec.Struct):
+class _ApiCategory(msgspec.Struct):
     id: int
     read_restricted: bool
 
 
 class _Site(msgspec.Struct):
-    categories: list[_Category]
+    categories: list[_ApiCategory]
 
 
 def api_address(url: URL) -> URL:

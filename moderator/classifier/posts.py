@@ -14,6 +14,7 @@ from moderator.clues.reader import batches
 from moderator.clues.term_search import AddedHit, AddedTerms, respeller_of
 from moderator.config import StopWordSettings
 from moderator.post import Post
+from moderator.text.markup import has_words, is_all_quoted
 from moderator.text.readings import Reading, Readings, read
 
 # Nicknames are short and odd, and a false alarm on one would fall on all of its owner's posts. Both are guesses.
@@ -21,7 +22,7 @@ _LEAST_NAME_SCORE = 0.5  # under this, a name is passed over
 _SURE_NAME_SCORE = 0.9  # under this, it is doubtful. A category's own score must reach this to count at all
 
 
-class _Fields(NamedTuple):
+class _FieldTexts(NamedTuple):
     """A batch's strings: each post's text, then the titles, then each distinct name once."""
 
     texts: list[str]
@@ -29,7 +30,7 @@ class _Fields(NamedTuple):
     names_from: int
 
     @classmethod
-    def of(cls, posts: Sequence[Post | str]) -> "_Fields":
+    def of(cls, posts: Sequence[Post | str]) -> "_FieldTexts":
         texts = [post if isinstance(post, str) else post.text for post in posts]
         fuller = [(n, post) for n, post in enumerate(posts) if not isinstance(post, str) and (post.title or post.name)]
         titles = {position: post.title for position, post in fuller if post.title}
@@ -63,7 +64,7 @@ class PostScorer:
         self._respeller = respeller_of(model.lexicon, stop_words)
 
     def score(self, posts: Sequence[Post | str], explain: bool) -> Scores:
-        fields, count = _Fields.of(posts), len(posts)
+        fields, count = _FieldTexts.of(posts), len(posts)
         readings, errors, hits = self._read(fields.texts, explain)
         scores = self._scorer.score_texts(readings.texts, explain)
         errors |= scores.errors
@@ -110,7 +111,7 @@ class PostScorer:
         self, posts: Sequence[Post | str], wanted: Sequence[Sequence[str]]
     ) -> list[dict[str, list[Clue]]]:
         """For each post, the clues behind its `wanted` categories, each from the reading that scores highest in it."""
-        fields = _Fields.of(posts)
+        fields = _FieldTexts.of(posts)
         readings, _, hits = self._read(fields.texts, explain=True)
         own, explainer = [[post] for post in range(len(posts))], _Explainer(fields, readings, hits)
         by_category = np.zeros((len(posts), len(self._model.category_names)))
@@ -151,13 +152,20 @@ class PostScorer:
         return whole, errors, hits
 
 
-def _pair(posts: Sequence[Post | str], fields: _Fields, readings: Readings, scores: Scores, noted: list[int]) -> _Pairs:
+def _pair(
+    posts: Sequence[Post | str], fields: _FieldTexts, readings: Readings, scores: Scores, noted: list[int]
+) -> _Pairs:
     """`noted` are the readings that hold an added term or could not be read, which count whatever they score."""
-    count = len(posts)
+    count, texts = len(posts), fields.texts
     source, doubtful = np.arange(len(readings.texts)), np.zeros(len(readings.texts), bool)
     changed = list(readings.changed)
     source[changed] = [reading.source for reading in readings.changed.values()]
     doubtful[changed] = [reading.doubtful for reading in readings.changed.values()]
+
+    # A title is words of the writer's own, beside a text that only quotes.
+    with_markup = [(title, own) for title, own in enumerate(fields.titled, count) if own in readings.changed]
+    if quoting := [own for title, own in with_markup if has_words(texts[title]) and is_all_quoted(texts[own])]:
+        doubtful |= np.isin(source, quoting)
 
     is_name = source >= fields.names_from
     reading = np.flatnonzero(~is_name[count:]) + count
@@ -169,7 +177,7 @@ def _pair(posts: Sequence[Post | str], fields: _Fields, readings: Readings, scor
         doubtful |= is_name & (scores.score < _SURE_NAME_SCORE)
         by_name = defaultdict[str | None, list[int]](list)
         for position in np.flatnonzero(is_name & counts).tolist():
-            by_name[fields.texts[source[position]]].append(position)
+            by_name[texts[source[position]]].append(position)
         if by_name:
             named = [(n, one) for n, own in enumerate(posts) for one in by_name.get(getattr(own, "name", None), ())]
             post, reading = np.hstack([[post, reading], np.array(named).T])
@@ -183,7 +191,7 @@ def _pair(posts: Sequence[Post | str], fields: _Fields, readings: Readings, scor
 class _Explainer(NamedTuple):
     """Turns explanations of readings into explanations of posts, with spans in the fields as they were typed."""
 
-    fields: _Fields
+    fields: _FieldTexts
     readings: Readings
     hits: dict[int, list[AddedHit]]
 

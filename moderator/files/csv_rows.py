@@ -34,7 +34,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     delimiter: str
     spaced: bool  # a space follows each delimiter
     top: list[list[str]]  # the first rows
@@ -51,7 +51,7 @@ def split_lines(data: bytes) -> list[str]:
     return io.StringIO(data.decode(errors="surrogateescape"), newline="").readlines()
 
 
-def find_layout(lines: list[str], options: ReadOptions, usual_delimiter: str = ",") -> Layout | None:
+def find_layout(lines: list[str], options: ReadOptions, usual_delimiter: str = ",") -> CsvLayout | None:
     layouts = []
     for delimiter in options.delimiter or dict.fromkeys(usual_delimiter + _DELIMITERS):
         rows, ends = _first_rows(lines, delimiter)
@@ -63,7 +63,9 @@ def find_layout(lines: list[str], options: ReadOptions, usual_delimiter: str = "
                 is_certain = len(header) > 1 and {len(row) for row in below} == {len(header)}
             else:
                 is_certain = known > 1 or (len(header) > 1 and {len(row) for row in below[:3]} == {len(header)})
-            layout = Layout(delimiter, spaced, rows, position, 0 if options.no_header else ends[position], is_certain)
+            layout = CsvLayout(
+                delimiter, spaced, rows, position, 0 if options.no_header else ends[position], is_certain
+            )
             layouts.append(((known, len(header) > 1), layout))
     return max(layouts, key=lambda ranked: ranked[0])[1] if layouts else None
 
@@ -111,7 +113,7 @@ def csv_blocks(
 class _Parser:
     """Parses lines as they come. A bad row fails alone: reading goes on from the line after its first."""
 
-    def __init__(self, source: str, layout: Layout, header: Header) -> None:
+    def __init__(self, source: str, layout: CsvLayout, header: Header) -> None:
         self._source, self._layout, self._header = source, layout, header
         self._waiting: list[str] = []  # the start of a row whose quoted cell is still open
         self._line = layout.lines_before_posts + 1  # the number of the first line that waits

@@ -33,7 +33,7 @@ _JSON = msgspec.json.Encoder(decimal_format="number")
 Cells = Sequence[Any]
 
 
-class _Part(NamedTuple):
+class _EncodedRows(NamedTuple):
     input_columns: list[str]
     added_columns: list[str]
     content: bytes  # CSV text, or for xlsx the pickled rows
@@ -47,7 +47,7 @@ def table_part(kind: str, records: Sequence[Record], texts: Sequence[str], added
         content = pickle.dumps(list(zip(*(map(_sheet_cell, column) for column in columns), strict=True)))
     else:
         content = _csv_bytes(kind, zip(*(_csv_column(column, texts) for column in columns), strict=True))
-    return pickle.dumps(_Part(input_columns, list(added), content))
+    return pickle.dumps(_EncodedRows(input_columns, list(added), content))
 
 
 @contextmanager
@@ -58,14 +58,14 @@ def table_writer(file: BinaryIO, kind: str, folder: Path | None) -> Iterator[Cal
     sizes: list[int] = []
 
     def write(data: bytes) -> None:
-        part: _Part = pickle.loads(data)
+        part: _EncodedRows = pickle.loads(data)
         input_columns.update(dict.fromkeys(part.input_columns))
         added_columns.update(dict.fromkeys(part.added_columns))
         if len(input_columns) + len(added_columns) > _SHEET_COLUMNS:
             raise ModeratorError(f"the input has more columns than a spreadsheet's {_SHEET_COLUMNS:,}: write .jsonl")
         sizes.append(spool.write(data))
 
-    def under_header(part: _Part, rows: Iterable[Cells]) -> Iterator[Cells]:
+    def under_header(part: _EncodedRows, rows: Iterable[Cells]) -> Iterator[Cells]:
         at = _positions(input_columns, part.input_columns, 0) + _positions(
             added_columns, part.added_columns, len(part.input_columns)
         )
@@ -74,7 +74,7 @@ def table_writer(file: BinaryIO, kind: str, folder: Path | None) -> Iterator[Cal
     with tempfile.TemporaryFile(dir=folder) as spool:
         yield write
         spool.seek(0)
-        parts: Iterator[_Part] = (pickle.loads(spool.read(size)) for size in sizes)
+        parts: Iterator[_EncodedRows] = (pickle.loads(spool.read(size)) for size in sizes)
         header = [*input_columns, *_apart_from(input_columns, added_columns)]
         if kind == "xlsx":
             rows = (row for part in parts for row in under_header(part, pickle.loads(part.content)))

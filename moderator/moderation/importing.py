@@ -43,7 +43,7 @@ class _Chunk(msgspec.Struct):
     positions: dict[str, Any] = {}
 
 
-class _Seen(msgspec.Struct, gc=False):
+class _EarlierRow(msgspec.Struct, gc=False):
     digest: int  # of the text
     label: Label | None
 
@@ -137,7 +137,7 @@ class _Reader:
     def __init__(self, store: Store, pipeline: Pipeline, site: str | None, label: Label | None) -> None:
         self._store, self._site, self._label = store, site, label
         self._allowed = cache(pipeline.allowed)
-        self._seen: dict[str, dict[str, _Seen]] = defaultdict(dict)  # by site and id
+        self._seen: dict[str, dict[str, _EarlierRow]] = defaultdict(dict)  # by site and id
         self._is_held: dict[str, bool] = {}
         self._file = ""
         self._copies: Counter[str] = Counter()  # of each text in a file without ids
@@ -212,7 +212,7 @@ class _Reader:
     def _accept(
         self, id: str, post: Post, label: Label | None, named: tuple[str, ...], chunk: _Chunk, rows: Rows, position: int
     ) -> bool:
-        fault, own = storage_fault(id, post), _Seen(hash(post.text), label)
+        fault, own = storage_fault(id, post), _EarlierRow(hash(post.text), label)
         if not fault and (earlier := self._seen[chunk.site].setdefault(id, own)) is not own:
             if earlier.digest != own.digest:
                 self._clashing[chunk.file, chunk.site] += 1

@@ -44,7 +44,7 @@ class _Part(msgspec.Struct):
     text: str | None = None
 
 
-class _Request(msgspec.Struct):
+class _ModerationRequest(msgspec.Struct):
     """`model` is passed over. `policy` is our own addition."""
 
     input: str | list[str | _Part]
@@ -96,7 +96,7 @@ def moderation(result: Result, scores: Mapping[str, float]) -> dict[str, object]
 @router.post("/moderations")  # for clients whose base address lacks /v1
 @router.post("/v1/moderations")
 async def moderations(request: Request) -> Response:
-    asked = await read(request, _Request)
+    asked = await read(request, _ModerationRequest)
     options = Options(policy=asked.policy, site="openai")
     scored = await services(request).scoring.score_as(_scored, list(map(Post, asked.texts())), options, request)
     count_results([one.result for one in scored])

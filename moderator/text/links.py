@@ -3,22 +3,23 @@
 import re
 from collections.abc import Iterator
 
-from crawler.markup import Edit
+from crawler.markup import BLANK_LINK, Edit
 
-_PATH = r"[!#-'*-;=?-Z_a-z~]*+"
+_PATH = r"(?:[!#-'*-;=?-Z_a-z~]++|(?<=_)\([\w%-]++\)|\[\d*+\](?==))*+"  # with Wikipedia's _(…), and a query's []=
 _TOP_LEVEL = "com|net|org|jp|info|biz|xyz|top|me|io|co|ly|tv|cc|gg|ee|be|cn|ru|site|online|shop|club|app|link|example"
 # For re.ASCII. No repeat gives back what it took, so time is linear.
 LINK_PATTERNS = {
     "email": r"(?<![a-z0-9._+-])[a-z0-9._+-]++(?:@|\((?:あっと|アット|at)\))[a-z0-9-]++(?:\.[a-z0-9-]++)++",
     "link": rf"(?:h?ttps?://|www\.(?=[a-z0-9])){_PATH}"
-    rf"|(?<![a-z0-9.-])(?:[a-z0-9-]++\.){{1,6}}(?:{_TOP_LEVEL})(?![a-z0-9])(?:/{_PATH})?",
-    "handle": r"(?<![a-z0-9])@[a-z0-9_]{2,}+(?:@[a-z0-9.-]++)?",
+    rf"|(?<![a-z0-9.-])(?:[a-z0-9-]++\.){{1,6}}(?:{_TOP_LEVEL}|[a-z]{{2}}(?=/))(?![a-z0-9])(?:/{_PATH})?"
+    rf"|(?<=\]\()/{_PATH}",  # a Markdown link within the forum
+    "handle": r"(?<![a-z0-9])@[a-z0-9_]{2,}+(?:[.-][a-z0-9_]++)*+(?:@[a-z0-9.-]++)?",
 }
 _ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in LINK_PATTERNS.items()), re.ASCII | re.I)
 # Each of them has one of these, which are many times quicker to seek.
-has_link_sign = re.compile(r"[@/.](?:(?<=@)|(?<=:/)|(?<=\.)[A-Za-z]{2})").search
+has_link_sign = re.compile(r"[@/.](?:(?<=@)|(?<=[:(]/)|(?<=\.)[A-Za-z]{2})").search
 # Each still matches its pattern, so a model that counts links as clues still finds one.
-_BLANKS = {"email": "_@0.jp", "link": "http://0", "handle": "@__"}
+_BLANKS = {"email": "_@0.jp", "link": BLANK_LINK, "handle": "@__"}
 
 
 def blank_links(text: str) -> Iterator[Edit]:

@@ -22,7 +22,8 @@ _SIGN = re.compile(
 # In each alternative, the one group is what shows.
 _LIGHT_MARKUP = re.compile(
     r"(?=[!?\[$\{|｜《*_~`\\])(?:"  # saves trying every alternative at every character
-    r"""[!?]?\[([^\[\]\n]*+)\]\([^()\s]*+(?: "[^"\n]*+")?\)"""  # a Markdown link or image
+    r"""[!?]?\[([^\[\]\n]*+)\]"""  # a Markdown link or image: with its address and title, or by reference
+    r"""(?:\( ?(?:[^()\s]++|\([^()\s]*+\))*+(?: "[^"\n]*+"| '[^'\n]*+')? ?\)|\[[A-Za-z0-9]{1,20}\])"""
     r"|\$\[ruby ([^\s\[\]]++) [^\[\]]*+\]"  # ruby: Misskey's,
     r"|\[\[rb:([^\[\]>]++)>[^\[\]]*+\]\]"  # pixiv's,
     r"|\{([^{}|\n]++)\|[^{}\n]*+\}"  # Markdown's,
@@ -32,10 +33,11 @@ _LIGHT_MARKUP = re.compile(
 _MISSKEY_BRACKET = re.compile(r"\$\[[\w.,=-]++ |\]")
 # From a right-to-left override to where it is ended or begun again.
 _REVERSED = re.compile("\u202e([^\u202c\u202e]*+)")
+_BREAKS = "\n\r\v\f\x85\u2028\u2029"
 # >>12 is a reply anchor, and >_< is a face.
-_QUOTED_LINE = re.compile(r"^[ \t\u3000]*+[>＞]++(?!\d|.?[<＜]).*+\n?", re.MULTILINE)
-# Two letters together. Digits and the w of laughter are not words.
-_WORD = re.compile(r"[^\W\d_wWｗＷ]{2}")
+_QUOTED_LINE = re.compile(rf"(?<![^{_BREAKS}])[ \t\u3000]*+[>＞]++(?!\d|.?[<＜])[^{_BREAKS}]*+[{_BREAKS}]*+")
+# Two letters together. Digits, the w of laughter, length marks and Hangul's invisible fillers are not words.
+_WORD = re.compile(r"[^\W\d_wWｗＷーｰ\u115f\u1160\u3164\uffa0]{2}|[ぁ-ヺ]ー")
 
 
 def with_markup(texts: Sequence[str]) -> list[int]:
@@ -79,6 +81,11 @@ def split_quotes(post: Traced) -> tuple[Traced, Traced] | None:
     bounds = [0, *(bound for span in spans for bound in span), len(post.text)]
     others = zip(bounds[::2], bounds[1::2], strict=True)
     return post.edited((*span, "") for span in spans), post.edited((*span, "") for span in others)
+
+
+def is_all_quoted(text: str) -> bool:
+    parts = split_quotes(rendered(Traced(text)))
+    return parts is not None and not any(letter.isalpha() for letter in without_links(parts[0].text))
 
 
 def has_words(text: str) -> bool:

@@ -192,3 +192,54 @@ def test_explaining_changes_no_verdict_and_every_span_holds_its_clue(judge, post
         assert plain.items() <= result.items()
         for clue in chain(result["clues"], *result.get("category_clues", {}).values()):
             assert shown(post, clue) == {clue["text"]} != {""}
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        f'[quote="taro, post:3, topic:5"]\n{ABUSE}\n[/quote]\n通報します',
+        f'<blockquote title="引用">\n{ABUSE}</blockquote>通報します',
+        f"通報します\r> {ABUSE}",
+        f"> {ABUSE}\u2028通報します",
+        Post(f"> {ABUSE}", "この投稿を通報します"),
+    ],
+)
+def test_a_report_is_not_hidden_however_its_quote_is_laid_out(judge, post):
+    assert result_of(judge, post)["verdict"] == "review"
+
+
+@pytest.mark.parametrize(
+    "post",
+    [
+        f"> {KIND}\u2028{ABUSE}\nです",
+        f"> {ABUSE}\n\u3164\u3164",
+        f"> {ABUSE}\nｗｗーー",
+        Post(f"> {ABUSE}", "www"),
+        Post(f"> {KIND}\n{ABUSE}", "この投稿を通報します"),
+        "セッ[ク](https://a.example/a_(b))スしようぜ",
+        "セッ[ク](/a 'x')スしようぜ",
+        "セッ[ク][1]スしようぜ",
+        f'<img src="/a.png" alt="{ABUSE}">',
+        f'<a href="{ABUSE}">a</a>',
+    ],
+)
+def test_markup_shelters_no_abuse(judge, post):
+    assert result_of(judge, post)["verdict"] == "harmful"
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<img src="/images/sex/fuck.png">',
+        "[資料](/t/sex-fuck/12)",
+        '<a class="mention" href="/u/fuck_sex">@fuck_sex</a>',
+        '<a href="https://a.example/sex"><span class="invisible">https://</span><span>a.example/</span>sex-fuck</a>',
+        '[quote="sex_fuck, post:1"]おはよう[/quote]',
+        "https://a.example/wiki/A_(sex)",
+        "https://a.example/?a[]=sex",
+        "a.de/sex",
+        "@taro.sex-fuck",
+    ],
+)
+def test_the_letters_of_no_kind_of_link_are_words(judge, markup):
+    assert "sexual" not in result_of(judge, f"{markup} を見ました")["categories"]
