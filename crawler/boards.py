@@ -11,7 +11,7 @@ import msgspec
 from httpx import URL
 
 from crawler.addresses import at, shown
-from crawler.dat import DatLine, LineKind, posted_at, shown_name
+from crawler.dat import DatLine, LineKind, default_name, posted_at, shown_name
 from crawler.encodings import decode_lines
 from crawler.errors import CrawlError, RefusedError, UnavailableError
 from crawler.markup import html_to_text
@@ -119,6 +119,9 @@ class Board(ABC):
         archived: bool,
     ) -> list[Event]:
         page, thread = str(self.thread_page(key)), f"{self.name}/{key}"
+        # SETTING.TXT may be missing, or newer than the thread.
+        usual_name = default_name(lines)
+        self._index.default_name = self._index.default_name or usual_name
         posts = [
             FoundPost(
                 f"{thread}/{serials[line.number]}",
@@ -126,7 +129,7 @@ class Board(ABC):
                 f"{page}{line.number}",
                 posted_at(line.stamp),
                 line.title,
-                None if line.name == self._index.default_name else line.name,
+                None if line.name in (self._index.default_name, usual_name) else line.name,
                 line.author,
             )
             for line in lines
@@ -143,9 +146,9 @@ class Board(ABC):
 
     async def _crawl_one_thread(self) -> AsyncIterator[Event]:
         await self._read_settings()
-        yield Changes(self._index_key, self._index.encoded())
         async for event in self.fetch_thread(self._only_thread, FetchReason.CHECK, None):
             yield event
+        yield Changes(self._index_key, self._index.encoded())
 
     async def _crawl_list(self) -> AsyncIterator[Event]:
         text = self.decode((await self.visit.client.get(self.address(f"{self.directory}/subject.txt"))).content())
@@ -204,7 +207,7 @@ class Board(ABC):
         settings = {name.strip(): value.strip() for name, _, value in (line.partition("=") for line in lines)}
         self._index.adult |= settings.get("BBS_ADULT") == "1"
         self._index.deletion_word = settings.get("BBS_DELETE_NAME", "")
-        self._index.default_name = shown_name(settings.get("BBS_NONAME_NAME", ""))
+        self._index.default_name = shown_name(settings.get("BBS_NONAME_NAME", "")) or self._index.default_name
         self._index.settings_read_at = time.time()
 
     def _saved_index(self) -> Changes:

@@ -5,10 +5,12 @@ Names are kept without those.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 from enum import Enum
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple
 
 from crawler.markup import html_to_text
@@ -23,6 +25,7 @@ _THREAD_SETTINGS = re.compile(r"<hr>VIPQ2_EXTDAT:[^<]*(?:<br> *)?$")
 # A name is shown in bold, so the server puts what it adds (a trip code, a host, an IP address) between </b> and <b>.
 _ADDED_TO_NAME = re.compile(r"</b>.*?(?:<b>|$)", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<![\w.+-])(?:[\w.+-]+@)?[\w-]+(?:\.[\w*-]+)+|(?<![\w:])\w*(?::[\w*]*){2,}", re.ASCII)
+_LEAST_SHARING_DEFAULT = 5  # writers, for a name that does not say "nameless" to be the default. A guess
 _DELETION_WORDS = frozenset({"あぼーん", "あぼ〜ん", "あぼ～ん", "削除", "＜削除＞"})
 
 
@@ -121,6 +124,14 @@ def _parse_fields(number: int, name: str, date: str, body: str, title: str, dele
 def shown_name(field: str) -> str | None:
     """What the poster typed as a name, less anything like an address."""
     return _ADDRESS.sub("", html_to_text(_ADDED_TO_NAME.sub("", field))).strip() or None
+
+
+def default_name(lines: Iterable[DatLine]) -> str | None:
+    """The name that the board seems to show for those who give none: one that most of several writers share."""
+    names = {line.author or line.number: line.name for line in lines if line.kind is LineKind.POST}
+    name, writers = max(Counter(names.values()).items(), key=itemgetter(1), default=(None, 0))
+    least = 2 if re.search("名[無な]し|名も[無な]き", name or "") else _LEAST_SHARING_DEFAULT
+    return name if writers >= least and 2 * writers > len(names) else None
 
 
 def posted_at(stamp: str) -> float | None:

@@ -21,7 +21,7 @@ _WHISPER = 4  # the type of a post that only staff can see
 _PAGE_PATH = re.compile(r"/(?:posts\.json|latest|top|categories|[tc]/.*)?/?$")
 
 
-class _ApiPost(msgspec.Struct):
+class ApiPost(msgspec.Struct):
     id: int
     topic_id: int = 0
     post_number: int = 1
@@ -40,7 +40,7 @@ class _ApiPost(msgspec.Struct):
 
 
 class _Latest(msgspec.Struct):
-    latest_posts: list[_ApiPost]
+    latest_posts: list[ApiPost]
 
 
 class _ApiCategory(msgspec.Struct):
@@ -86,12 +86,12 @@ class _Forum(Timeline):
         if older == limit:
             # Older versions search a window of 50 ids, so for them an empty page is not the end.
             older = 0 if self._looks_far_back or highest > limit else limit - _WINDOW
-        posts = [self._post(post) for post in listed if self._is_public(post) and not post.hidden]
+        posts = [api_post(post, self._link(post)) for post in listed if self._is_public(post) and not post.hidden]
         deleted = [str(post.id) for post in listed if not self._is_public(post)]
         readable = [post for post in posts if post.text or post.title]
         return TimelinePage(ids, readable, str(older) if older > 1 else None, deleted)
 
-    async def _read_categories(self, listed: list[_ApiPost]) -> None:
+    async def _read_categories(self, listed: list[ApiPost]) -> None:
         """A key also fetches what only its user may read. A post in no known category is taken for a private one."""
         try:
             site = decode(await self._get("site.json"), _Site, "a list of categories")
@@ -100,21 +100,25 @@ class _Forum(Timeline):
         self._restricted |= {post.category_id: True for post in listed}
         self._restricted |= {category.id: category.read_restricted for category in site.categories}
 
-    def _is_public(self, post: _ApiPost) -> bool:
+    def _is_public(self, post: ApiPost) -> bool:
         is_private = post.post_type == _WHISPER or self._restricted.get(post.category_id)
         return not (is_private or post.user_deleted or post.deleted_at)
 
-    def _post(self, post: _ApiPost) -> FoundPost:
-        return FoundPost(
-            str(post.id),
-            html_to_text(post.cooked) if post.cooked else post.raw or "",
-            str(at(self.visit.url, f"{self._root}/t/{post.topic_id}/{post.post_number}")),
-            post.created_at.timestamp() if post.created_at else None,
-            post.topic_title if post.post_number == 1 else None,
-            member_name(post.name, post.username),
-            None if post.user_id is None else str(post.user_id),
-            None if post.category_id is None else str(post.category_id),
-        )
+    def _link(self, post: ApiPost) -> str:
+        return str(at(self.visit.url, f"{self._root}/t/{post.topic_id}/{post.post_number}"))
+
+
+def api_post(post: ApiPost, link: str | None = None) -> FoundPost:
+    return FoundPost(
+        str(post.id),
+        html_to_text(post.cooked) if post.cooked else post.raw or "",
+        link,
+        post.created_at.timestamp() if post.created_at else None,
+        post.topic_title if post.post_number == 1 else None,
+        member_name(post.name, post.username),
+        None if post.user_id is None else str(post.user_id),
+        None if post.category_id is None else str(post.category_id),
+    )
 
 
 def crawl(visit: Visit) -> AsyncIterator[Event]:

@@ -46,7 +46,7 @@ class Role:
         return f"{source}: no {wanted} among {_listed(columns)}; name the right one with --{self.name}-column"
 
 
-TEXT = Role("text", ("text", "body", "content", "comment", "message", "本文", "コメント", "内容"))
+TEXT = Role("text", ("text", "body", "content", "comment", "message", "cooked", "本文", "コメント", "内容"))
 ID = Role("id", ("id", "番号"), own_name_wins=False)
 LABEL = Role("label", ("label", "ラベル"))
 GROUP = Role("group", ("group",))

@@ -18,6 +18,9 @@ MAX_DOCUMENT_BYTES = 500_000_000  # an object with the posts inside it is held w
 _MAX_DEPTH = 3  # as in {"response": {"data": {"posts": […]}}}
 _ITEMS_TO_LOOK_AT = 100  # a chat's first items may be notices with no text
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
+# The data may stop in the middle of either.
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity|-?[NI][a-z]*+\Z', re.DOTALL)
+_CONTROL = re.compile(rb"[\x00-\x1f]")
 _Members = dict[str, msgspec.Raw]
 
 
@@ -34,7 +37,7 @@ def unwrapped(chunks: Iterator[bytes], options: ReadOptions) -> tuple[Iterator[b
             continue
         tried = len(data)
         try:
-            members = msgspec.json.decode(data, type=_Members)
+            members = _document_members(data)
         except (ValueError, RecursionError) as error:
             if "truncated" in str(error):
                 continue
@@ -50,6 +53,20 @@ def unwrapped(chunks: Iterator[bytes], options: ReadOptions) -> tuple[Iterator[b
             return chain(_in_blocks(memoryview(array)), chunks), True
         break
     return chain(_in_blocks(memoryview(data)), chunks), False
+
+
+def _document_members(data: bytearray) -> _Members:
+    try:
+        return msgspec.json.decode(data, type=_Members)
+    except msgspec.DecodeError as error:
+        if "invalid character" not in str(error):
+            raise
+    return msgspec.json.decode(_STRING_OR_CONSTANT.sub(_as_strict_json, data), type=_Members)
+
+
+def _as_strict_json(token: re.Match[bytes]) -> bytes:
+    """Python writes NaN, and some programs leave tabs and line breaks in strings. JSON allows neither."""
+    return _CONTROL.sub(lambda code: b"\\u%04x" % code[0][0], token[0]) if token[0].startswith(b'"') else b"null"
 
 
 def _arrays_of_posts(members: _Members, options: ReadOptions, depth: int) -> Iterator[tuple[str, msgspec.Raw]]:

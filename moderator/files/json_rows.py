@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from functools import cache, partial
@@ -16,6 +15,7 @@ import msgspec
 from moderator.errors import ModeratorError
 from moderator.files.columns import ID, TEXT
 from moderator.files.decoding import UNDECODABLE, Lines
+from moderator.files.exports import complete_posts
 from moderator.files.fields import field_columns, make_posts
 from moderator.files.rows import Id, ReadOptions, Record, Rows
 from moderator.post import Post
@@ -46,9 +46,13 @@ class JsonBlock:
 
     def parse(self) -> Rows:
         numbers = range(self.first, self.first + self.data.count(b"\n"))
-        with suppress(*_NOT_DECODED):
-            return self._parse_regular(numbers)
-        return self._parse_each_line(numbers)
+        try:
+            rows = self._parse_regular(numbers)
+        except _NOT_DECODED:
+            rows = self._parse_each_line(numbers)
+        if self.keys.text in ("text", "content", "cooked", "raw"):  # otherwise the user chose some other part
+            complete_posts(rows, (self.keys.text, *self.keys.others))
+        return rows
 
     def _parse_regular(self, numbers: range) -> Rows:
         """The quick way, for lines like the file's first. Raises ValueError at any other line."""

@@ -1,7 +1,7 @@
 """Plain text and 2ch's dat: one post a line, numbered by its line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -42,21 +42,21 @@ class DatBlock:
     first: int
     data: bytes
     numbered: bool  # each line starts with its post's number, as Shitaraba's and Machi BBS's do
+    default_name: str | None = None  # the board's, which no writer answers for
+
+    def lines(self) -> Iterator[dat.DatLine]:
+        parse = dat.parse_numbered_lines if self.numbered else dat.parse_lines
+        return parse(self.data.decode(errors="surrogateescape").split("\n")[:-1], self.first)
 
     def parse(self) -> Rows:
-        content = self.data.decode(errors="surrogateescape")
-        undecoded = {self.first + position for position in _undecoded(content)}
-        parse = dat.parse_numbered_lines if self.numbered else dat.parse_lines
+        undecoded = {self.first + position for position in _undecoded(self.data.decode(errors="surrogateescape"))}
         lines = {
             place: line
-            for place, line in enumerate(parse(content.split("\n")[:-1], self.first), self.first)
+            for place, line in enumerate(self.lines(), self.first)
             if line.kind in (dat.LineKind.POST, dat.LineKind.DAMAGED) or place in undecoded
         }
         numbers = [line.number for line in lines.values()]
-        posts = [
-            Post(line.text, line.title, line.name, line.author, time=dat.posted_at(line.stamp))
-            for line in lines.values()
-        ]
+        posts = list(map(self._post, lines.values()))
         rows = Rows(self.source, numbers, posts, {}, False, list(lines), partial(_dat_records, numbers, posts))
         for position, (place, line) in enumerate(lines.items()):
             if place in undecoded:
@@ -64,6 +64,10 @@ class DatBlock:
             elif line.kind is dat.LineKind.DAMAGED:
                 rows.fail(position, "not a dat line (name<>mail<>date<>body<>title)")
         return rows
+
+    def _post(self, line: dat.DatLine) -> Post:
+        name = None if line.name == self.default_name else line.name
+        return Post(line.text, line.title, name, line.author, time=dat.posted_at(line.stamp))
 
 
 def _undecoded(content: str) -> list[int]:

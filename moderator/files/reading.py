@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
+from crawler.dat import default_name
 from crawler.markup import html_to_text
 from moderator.errors import ModeratorError
 from moderator.files.csv_rows import csv_blocks, find_layout, split_lines
@@ -33,6 +34,7 @@ _NOT_POSTS = {
     "SQL": (rb"\s*(-- (MySQL|MariaDB|phpMyAdmin|PostgreSQL)|/\*M?!\d|INSERT INTO |CREATE TABLE )", (".sql",)),
     "RTF": (rb"\{\\rtf", (".rtf",)),
 }
+_LINES_FOR_NAME = 100  # of a dat file, to find its default name. A guess
 _HEAD_BYTES = 4096  # enough for some lines of any format
 
 
@@ -144,11 +146,14 @@ def _blocks(source: Input, options: ReadOptions) -> Iterator[Block | Lines | Not
     if kind in ("csv", "tsv"):
         yield from csv_blocks(name, pieces, options, "\t" if kind == "tsv" else ",")
         return
+    name_of_guests = None
     for piece in pieces if source.is_live else _without_blank_end(pieces):
         if piece.data is None:
             yield piece
         elif kind == "dat":
-            yield DatBlock(name, piece.first, piece.data, numbered)
+            block = DatBlock(name, piece.first, piece.data, numbered)
+            name_of_guests = name_of_guests or default_name(islice(block.lines(), _LINES_FOR_NAME))
+            yield replace(block, default_name=name_of_guests)
         else:
             yield TextBlock(name, piece.first, piece.data, guessed=kind is None)
 

@@ -170,3 +170,11 @@ def test_any_rubbish_gives_posts_or_errors_wherever_it_is_cut(tmp_path_factory, 
         whole = outcomes(path)
         patch.setattr(sources, "BLOCK_BYTES", 3)
         assert not header or outcomes(path) == whole
+
+
+@pytest.mark.parametrize("block_bytes", [*range(5, 12), 65536])
+@pytest.mark.parametrize("value", ["NaN", "-Infinity", '"a\tb"'])
+def test_posts_under_a_key_in_loose_json(read, monkeypatch, value, block_bytes):
+    monkeypatch.setattr(sources, "BLOCK_BYTES", block_bytes)
+    document = f'{{"mean": {value}, "posts": [{{"id": 1, "text": "NaN \\" NaN", "rating": {value}}}]}}'
+    assert read("a.json", document.encode()) == [(1, 'NaN " NaN')]
