@@ -111,7 +111,7 @@ function note( $id, $kind, $by = null ) {
 		return;
 	}
 	$more  = array( 'time' => (int) get_gmt_from_date( $comment['comment_date'], 'U' ), 'link' => get_comment_link( $id ) );
-	$event = array( 'kind' => $kind, 'by' => $by, 'comment' => described( $comment ) + $more );
+	$event = array( 'id' => wp_generate_uuid4(), 'kind' => $kind, 'by' => $by, 'comment' => described( $comment ) + $more );
 	add_comment_meta( $id, UNSENT, wp_slash( wp_json_encode( $event ) ) );
 	Load::$to_send[ $id ] = true;
 }
@@ -230,9 +230,11 @@ add_action(
 		if ( $is_ours || ! in_array( $new, array( 'approved', 'unapproved', 'spam', 'trash' ), true ) ) {
 			return;
 		}
-		delete_comment_meta( $id, HELD );
-		if ( current_user_can( 'edit_comment', $id ) ) { // Otherwise another plugin did it.
+		$was_held = delete_comment_meta( $id, HELD );
+		if ( current_user_can( 'edit_comment', $id ) ) {
 			note( $id, $new, wp_get_current_user()->user_login );
+		} elseif ( 'approved' === $new ) { // By another plugin, or a command.
+			note( $id, $was_held ? 'released' : 'published' );
 		}
 	},
 	10,

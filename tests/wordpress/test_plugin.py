@@ -184,6 +184,40 @@ def test_an_approval_that_was_sent_late_undoes_our_hold(blog, wordpress):
     assert (wordpress.status(id), blog.labels()[id][0]) == ("approved", "harmless")
 
 
+def test_what_another_plugin_approves(blog, wordpress):
+    ours, judged = wordpress.comment(RUDE), wordpress.comment(RUDE)
+    blog.judge(judged, "harmful")
+    insert = "echo wp_insert_comment(['comment_post_ID' => 1, 'comment_content' => '%s', 'comment_approved' => '%s']);"
+    theirs, spam = (wordpress.php(insert % (RUDE, status)) for status in ("0", "spam"))
+    ids = ours, judged, theirs, spam
+    wordpress.php("".join(f"wp_set_comment_status({id}, 'approve');" for id in ids) + "do_action('moderator_retry');")
+    assert list(map(wordpress.status, ids)) == ["approved", "hold", "hold", "hold"]
+    assert [action for id, action, _ in blog.actions() if id == ours] == ["hide", "restore"]
+    assert list(blog.labels()) == [judged]
+    blog.judge(ours, "harmful")
+    assert wordpress.status(ours) == "hold"
+
+
+def test_events_that_are_sent_again_change_nothing(blog):
+    comment = {"content": KIND}
+    events = [{"id": kind, "kind": kind, "comment": comment} for kind in ("written", "approved")]
+    for some in events[:1], events[:1], events:
+        blog.moderator.post("/wordpress/events", {"site": blog.site, "id": 9999, "events": some})
+    blog.judge("9999", "harmful")
+    answer = blog.moderator.post("/wordpress/events", {"site": blog.site, "id": 9999, "events": events})
+    assert (answer["change"], blog.labels()["9999"][0]) == ("hold", "harmful")
+    with blog.moderator.store() as store:
+        assert store.verdicts.traffic_since(blog.site, 0) == 1
+
+
+def test_forgetting_a_held_comment_does_not_let_an_edit_publish_it(blog, wordpress):
+    id = wordpress.comment(RUDE)
+    with blog.moderator.store() as store:
+        store.posts.forget([(blog.site, id)])
+    wordpress.update(id, content=f"{RUDE}！")
+    assert wordpress.status(id) == "hold"
+
+
 def test_the_table_gives_the_same_posts(blog, wordpress, database):
     id = wordpress.comment(f"<b>{RUDE}</b> & 🍵", "太郎 & 花子")
     before = blog.stored()[id]
