@@ -146,6 +146,8 @@ class Actor:
         # Once actions are on, what we only would have done no longer counts.
         counts = last is not None and last.action.conceals and (last.live or not settings.enabled)
         if step.action == (last.action if last and counts else Action.RESTORE) and step.cause != Cause.BREAKER:
+            if last and is_concealed and step.cause == Cause.LABEL:
+                self._confirm(post, last, settings)
             return last
         if step.action != Action.RESTORE and (is_concealed > settings.enabled or post.deleted > is_concealed):
             return last  # with actions off we only restore; and what the forum has deleted needs no hiding
@@ -155,3 +157,9 @@ class Actor:
         pending = live and settings.has_connector and step.action != Action.LEAVE and needs_sending
         self.actions.append(LoggedAction(post.number, post.site, post.id, *step, live, pending, now(), new_event_id()))
         return self.actions[-1]
+
+    def _confirm(self, post: StoredPost, last: LoggedAction, settings: ActionSettings) -> None:
+        """A moderator hides a post that the log says is hidden. The forum may have brought it back without a word."""
+        is_new = not last.pending and (post.labelled_at or 0) > (last.attempted or last.time)
+        if is_new and settings.enabled and settings.has_connector and not self._already_done:
+            self._store.actions.send_again(last.number)

@@ -364,7 +364,9 @@ class Pipeline:
         store.verdicts.mark_drawn(drawn)
         scored = [(post._replace(queued=DRAWN) if post.number in drawn else post, given) for post, given in scored]
         store.verdicts.save(verdicts.model_id, verdicts.settings_id, scored)
-        self.follow_labels([post.number for post, _ in scored if post.copied and post.verdict is None], already_done)
+        # An edit back to a wording that a person judged brings their decision back with it.
+        decided = [p.number for p, _ in scored if p.verdict is None and (p.copied or (p.revised and p.judged))]
+        self.follow_labels(decided, already_done)
 
         actor, last = Actor(store, self.settings, already_done), store.actions.latest(p.number for p, _ in scored)
         alerts, flood_alerts, followed = [], {}, []

@@ -147,6 +147,11 @@ class Actions:
         sql = "SELECT MIN(number) FROM moderator_actions WHERE pending = 1 AND site = ?"
         return next(map(_logged, self._db.query(f"{_SELECT} WHERE a.number = ({sql})", [encode(site)])), None)
 
+    def send_again(self, number: int) -> None:
+        """Put an action back in the outbox, inside a transaction. Its new id keeps it from being taken for a repeat."""
+        sql = "UPDATE moderator_actions SET pending = 1, attempts = 0, attempted = NULL, error = NULL, event = ?"
+        self._db.query(f"{sql} WHERE number = ?", [encode(new_event_id()), number])
+
     def note_attempt(self, number: int, error: str | None = None, *, retry: bool = False) -> None:
         """With no error, the forum has taken the action."""
         with self._db.transaction():

@@ -135,3 +135,13 @@ def test_an_action_is_saved_with_its_verdict_or_not_at_all(forum, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         forum.send({"1": "harmful"})
     assert (forum.log(), forum.store.posts.count(), forum.store.verdicts.traffic_since("bbs", 0)) == ([], 0, 0)
+
+
+def test_an_edit_back_to_a_judged_wording_brings_the_decision_back(forum):
+    forum.enable()
+    judged = {"cleared": "harmful", "hidden": "review"}
+    forum.send(judged)
+    forum.label("cleared", Label.HARMLESS)
+    forum.label("hidden", Label.HARMFUL)
+    assert forum.send({"cleared": "harmful again", "hidden": "ok"}).concealed == {"cleared": "hide"}
+    assert forum.send(judged).concealed == {"hidden": "hide"}

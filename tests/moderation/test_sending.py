@@ -43,6 +43,16 @@ def test_events_are_signed_and_retried_in_order_under_one_id(forum, listener):
     assert all(Webhook(SECRET).verify(body, headers) == event for event, headers, body in listener.got)
 
 
+def test_a_moderators_hide_is_sent_even_if_the_log_says_hidden(forum, listener):
+    with_webhook(forum, listener)
+    forum.send({"1": "harmful"})
+    for _ in range(3):
+        outbox.send_actions(forum.store, forum.pipeline.settings)
+        forum.label("1", Label.HARMFUL)
+    assert events(listener) == [("post.hide", "1")] * 2 and forum.log() == ["hide 1"]
+    assert len({headers["webhook-id"] for _, headers, _ in listener.got}) == 2
+
+
 def test_an_event_that_the_forum_refuses_for_good_does_not_block_the_rest(forum, listener):
     with_webhook(forum, listener)
     forum.send({"1": "harmful", "2": "harmful"})
