@@ -4,20 +4,25 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawler import records
 from crawler.client import ROBOT_NAME
 from crawler.records import Event, Problem, board_of
 from crawler.run import DEFAULT_DELAY, Target, crawl
 from crawler.web import Limits
+from moderator.forums.renames import follow_renames
 from moderator.forums.sites import BoardLabels, Site, WebSite
 from moderator.forums.table import ForumError
 from moderator.forums.table_site import TableSite
 from moderator.post import Label, LabelSource, Post
 from moderator.store import Batch, BusyError, Store
 from moderator.store.database import chunks
+
+if TYPE_CHECKING:
+    from moderator.judge import Judge
 
 T = TypeVar("T")
 
@@ -136,13 +141,19 @@ def crawl_target(site: WebSite, position: Callable[[str], Any], save: Callable[[
     )
 
 
+def _load_judge() -> "Judge":
+    from moderator.api import Moderator  # loads MeCab, which most crawls can do without
+
+    return Moderator.load().judge
+
+
 class _SiteWriter:
     """Saves what is found on one site, and keeps its board labels as the config has them."""
 
     def __init__(self, store: Store, site: str, labels: BoardLabels, report: Callable[[str], None]) -> None:
         self.summary = SiteSummary(site)
         self._store, self._site, self._labels, self._report = store, site, labels, report
-        self._batch = Batch.start(LabelSource.BOARD, site)
+        self._batch, self._judge = Batch.start(LabelSource.BOARD, site), cache(_load_judge)
         # For each board: whether it is 18+, and the label that its posts have been given.
         self._boards: dict[str, tuple[bool, str | None]] = self.position(_BOARDS) or {}
         # Deletions wait for the end of a run, when their number is known.
@@ -171,6 +182,7 @@ class _SiteWriter:
         if found.deleted or not self._deleted.isdisjoint(posts):
             self._deleted = self._deleted.union(self._store.posts.texts(self._site, found.deleted)) - posts.keys()
             positions[_DELETIONS] = sorted(self._deleted) or None
+        follow_renames(self._store, self._site, posts, self._judge)
         saved = self._store.posts.save(
             self._site,
             posts,
@@ -178,6 +190,8 @@ class _SiteWriter:
             batch=self._batch,
             positions=positions,
         )
+        if saved.edited:
+            self._store.positions.note_crawled_edit()
         summary.new += saved.added
         summary.edited += saved.edited
         summary.archived += found.archived

@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from moderator.config import current_model_path
 from moderator.files.rows import Rows
+from moderator.forums.renames import follow_renames
 from moderator.forums.table import Key, id_of
 from moderator.forums.table_rows import PAGE_ROWS, ForumBlock, TableReader, TableRow, open_table
 from moderator.forums.table_site import Status, TableSite
@@ -86,6 +87,8 @@ def score_table(
                     by_id = dict(zip(work.changes, posts, strict=True))
                     # A person can still judge a text that the model could not, but an unreadable row has none.
                     unread = {id_of(work.rows[n].key) for n in scores.errors if not posts[n].text}
+                    edits = {id: by_id[id] for id, change in work.changes.items() if change.is_edited}
+                    follow_renames(store, site.name, edits, lambda: judge)
                     with store.db.transaction():
                         verdicts.save(_verdict_rows(work.rows, scores), work.replaced, work.pages)
                         store.posts.save(site.name, deleted=work.private)

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_RUNS = 1.0
 _POLLING_NICENESS = 5  # requests come first
-_SECONDS_BETWEEN_FULL_PASSES = 60.0  # only a pass over every post finds the edited ones
+_SECONDS_BETWEEN_FULL_PASSES = 60.0  # only a pass over every post finds those that an import has edited
 _SECONDS_BETWEEN_EXPIRIES = 3600.0
 
 
@@ -41,16 +41,17 @@ class _StoredPostScorer:
     def __init__(self, db: str | None) -> None:
         self._store = Store.open(db)
         self._judge: Judge | None = None
+        self._last_edit = None
         self._last_number, self._next_full_pass, self._next_expiry = 0, 0.0, 0.0
 
     def score_due(self) -> None:
         store, judge = self._store, loaded_moderator(None).judge
-        newest = store.posts.newest_number()
-        is_due = judge is not self._judge or time.monotonic() >= self._next_full_pass
+        newest, edit = store.posts.newest_number(), store.positions.last_crawled_edit()
+        is_due = judge is not self._judge or edit != self._last_edit or time.monotonic() >= self._next_full_pass
         if is_due or store.verdicts.any_unscored(self._last_number):
             pipeline(store).score_stored(judge)
             self._next_full_pass = time.monotonic() + _SECONDS_BETWEEN_FULL_PASSES
-        self._judge, self._last_number = judge, newest
+        self._judge, self._last_number, self._last_edit = judge, newest, edit
         if (days := live_settings().get().expiry.days) and time.monotonic() >= self._next_expiry:
             expire(store, days)
             self._next_expiry = time.monotonic() + _SECONDS_BETWEEN_EXPIRIES

@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 from moderator.store.database import Database
-from moderator.store.records import encode
+from moderator.store.records import encode, now
+
+_CRAWLED_EDIT = "edits:", "latest"  # in place of a site and a name
 
 
 class Positions:
@@ -30,6 +32,13 @@ class Positions:
         with db.transaction():
             db.among("DELETE FROM moderator_positions WHERE site = ? AND name IN (...)", map(encode, positions), [key])
             db.insert("moderator_positions", "site, name, value", rows)
+
+    def note_crawled_edit(self) -> None:
+        """An edit makes no new post, so the server would otherwise have to search the store to learn of it."""
+        self.save(_CRAWLED_EDIT[0], {_CRAWLED_EDIT[1]: now()})
+
+    def last_crawled_edit(self) -> Any:
+        return self.get(*_CRAWLED_EDIT)
 
     def clear(self, site: str) -> None:
         self._db.query("DELETE FROM moderator_positions WHERE site = ?", [encode(site)])

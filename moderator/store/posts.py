@@ -228,6 +228,12 @@ class Posts:
         saved.labelled += len(relabelled)
         saved.unchanged = len(posts) - len(saved.changed)
 
+    def rename(self, names: Mapping[int, str]) -> None:
+        """Change the name that posts show, by their number, without counting it as an edit."""
+        with self._db.transaction():
+            rows = [(encode(name), number) for number, name in names.items()]
+            self._db.run_many("UPDATE moderator_posts SET name = ? WHERE number = ?", rows)
+
     def mark_deleted(self, numbers: Sequence[int]) -> None:
         """Their forum has deleted these posts. They go, except those that a person labelled or that we acted on."""
         with self._db.transaction():

@@ -194,3 +194,15 @@ def test_mastodons_limit_on_paging_holds_across_runs(script, collector, days_pas
     days_pass(1 / 24)
     collector.crawl(server.url, kind="mastodon")
     assert stored(collector) == posts
+
+
+@pytest.mark.parametrize(("name", "is_edit"), [("山田太郎", False), ("死ねよクズ、殺すぞ", True)])
+def test_a_members_new_name_is_an_edit_only_if_it_is_flagged(collector, script, name, is_edit):
+    post = {"id": 1, "raw": "お茶", "created_at": TIME, "user_id": 5, "name": "花子"}
+    forum = script(lambda request: (200, {"latest_posts": [post]}) if "/posts.json" in request.path else (404, b""))
+    collector.crawl(forum.url, kind="discourse")
+    collector.label("1")
+    post["name"] = name
+    assert collector.crawl(forum.url, kind="discourse", reread=True).edited == is_edit
+    assert (collector.posts()["1"].name, collector.posts()["1"].judged) == (name, not is_edit)
+    assert bool(collector.store.positions.last_crawled_edit()) == is_edit

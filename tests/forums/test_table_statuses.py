@@ -186,3 +186,12 @@ def test_a_few_columns_of_the_other_tables_are_enough(mariadb_server, mariadb, r
     )
     done = run("score", "--source", mariadb.replace("forum:", f"{name}:"), "--table", "wp_comments")
     assert [json.loads(line)["id"] for line in done.stdout.splitlines()] == [1]
+
+
+def test_a_members_harmless_new_name_leaves_a_decision_standing(forum, store):
+    blog = Blog(forum, store, comment(1, RUDE, user=5))
+    Pipeline(store).label(Batch.start(LabelSource.MODERATOR, "sato"), {queued(store)["1"].number: Label.HARMLESS})
+    for name, decision in ("太郎", "ok"), (RUDE, "harmful"):
+        forum.db.query("UPDATE wp_comments SET comment_author = ?", [name])
+        blog.score()
+        assert (queued(store)["1"].name, verdicts(store, "decision")[1]) == (name, decision)

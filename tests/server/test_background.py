@@ -1,8 +1,11 @@
 import socket
 
 from moderator.atomic import replacing
+from moderator.post import Post
+from moderator.server.background import _StoredPostScorer
+from moderator.store import Store
 from tests.moderation.forum import SECRET, listening
-from tests.server.serving import RUDE, running, until
+from tests.server.serving import KIND, RUDE, running, until
 
 THREAT = {"id": 2, "text": "モゲラ", "link": "https://bbs.example/2", "site": "bbs", "queue": "flagged"}
 URGENT_WORD = 'stop_words.add = [{ term = "モゲラ", category = "violence" }]'
@@ -38,3 +41,13 @@ def test_a_typo_in_the_alerts_is_reported_once_and_the_earlier_ones_go_on(home):
             until(lambda: chat.got)
             assert "moderator_reload_failing 1.0" in site.http.get("/metrics").text
             assert site.log.count("ulrs") == 1
+
+
+def test_an_edit_that_a_crawl_found_is_scored_in_the_next_run():
+    scorer = _StoredPostScorer(None)
+    with Store.open() as store:
+        for text, verdict in (KIND, "ok"), (RUDE, "harmful"):
+            if store.posts.save("bbs", {"1": Post(text)}).edited:
+                store.positions.note_crawled_edit()
+            scorer.score_due()
+            assert store.posts.find("1").verdict == verdict
