@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 TOO_SLOW_TO_BUILD = "libsvm-official", "unidic-lite"
-TESTS = ["tests/test_main_paths.py"]
+TESTS = ["tests/test_main_paths.py", "tests/moderation/test_editing_stop_words.py"]
 
 
 def requirements():

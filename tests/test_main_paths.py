@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from tests.server.serving import KIND, RUDE, running
+from standardwebhooks import Webhook
+
+from tests.crawler.forums import running_script
+from tests.moderation.forum import SECRET, listening
+from tests.server.serving import KIND, RUDE, running, until
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
@@ -30,3 +34,25 @@ def test_the_server_scores_and_labels_on_mariadb(home, mariadb):
         site.post("/v1/labels", {}, 401, keyless=True)
         for path in "/", "/static/icon.svg", "/metrics", "/openapi.json":
             assert site.http.get(path).status_code == 200
+
+
+def test_a_feed_is_crawled_a_post_is_hidden_and_a_flood_alerts(home, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    text = f"{RUDE}。この掲示板に書いているやつは全員いますぐ消えろ"
+    items = "".join(f"<item><guid>{n}</guid><description>{text}</description></item>" for n in range(2))
+    pages = {"/feed": f'<rss version="2.0"><channel>{items}</channel></rss>', "/robots.txt": "User-agent: *\nAllow: /"}
+    with (
+        running_script(lambda request: (200, pages[request.path].encode())) as forum,
+        listening() as hook,
+        listening() as chat,
+    ):
+        (home / "config.toml").write_text(f"""
+            sites = [{{ name = "bbs", url = "{forum.url}/feed", kind = "feed", delay = 0 }}]
+            actions.bbs = {{ enabled = true, webhook = "http://{hook.address}/", secret = "{SECRET}" }}
+            alerts.urls = ["json://{chat.address}/"]""")
+        with running(home) as site:
+            [(event, headers, body), *_] = until(lambda: hook.got)
+            assert Webhook(SECRET).verify(body, headers) == event and event["type"] == "post.hide"
+            posts = [{"id": f"copy{n}", "text": f"{text}{'！あ' * (n % 3)}{n}"} for n in range(20)]
+            site.post("/v1/score", {"site": "bbs", "posts": posts, "queue": "flagged"})
+            until(lambda: any("Flood" in alert["title"] for alert, _, _ in chat.got))
