@@ -1,7 +1,11 @@
 """Our own API."""
 
+from collections.abc import Callable
+from functools import cache
 from itertools import islice
+from typing import Any
 
+import msgspec
 from fastapi import APIRouter, Request, Response
 
 from moderator.categories import checked_category
@@ -31,7 +35,7 @@ from moderator.server.wire import read, reply
 from moderator.store import Batch, Store
 from moderator.store.posts import AmbiguousPostError, UnknownPostError
 from moderator.store.records import Annotation
-from moderator.verdicts import Verdicts
+from moderator.verdicts import Result, Verdicts
 
 router = APIRouter()
 
@@ -66,13 +70,28 @@ def _store_notes(id: str, recorded: Recorded) -> dict[str, object]:
     return notes
 
 
+@cache  # requests share a call only if they give the very same function
+def _with_clues_encoded(to_results: Callable[[Verdicts], list[Result]]) -> Callable[[Verdicts], list[Any]]:
+    """While the rest of a batch is scored, its clues take a fraction of the memory as JSON that they do as objects."""
+
+    def encoded(verdicts: Verdicts) -> list[Any]:
+        results: list[Any] = to_results(verdicts)
+        for result in results:
+            for field in result.keys() & {"clues", "category_clues"}:
+                result[field] = msgspec.Raw(msgspec.json.encode(result[field]))
+        return results
+
+    return encoded
+
+
 @router.post("/v1/score", openapi_extra=operation(ScoreRequest, PostResult, BatchResults))
 async def score(request: Request) -> Response:
     """Score one post or a batch. Nothing is stored without `queue`."""
     asked = await read(request, ScoreRequest)
     ids, posts = _posts_of(asked)
     options = Options(asked.explain, asked.policy, asked.site)
-    to_results = all_categories if asked.all_categories else flagged_categories
+    plain = all_categories if asked.all_categories else flagged_categories
+    to_results = _with_clues_encoded(plain) if asked.explain else plain
     if asked.queue:
         caller(request).require(Right.WRITE)
         checked_name(asked.site, "a site")
