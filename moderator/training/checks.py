@@ -17,8 +17,8 @@ MARGIN = 0.03  # of a kind of reference post. A guess at what no operator would 
 RECENT_POSTS = 5000  # enough to hold a hundred flagged posts on most forums
 _SPARE_POSTS = 3  # on top of the margin: any retraining tips a few posts that lay near a threshold
 _REMOVAL_LEEWAY = 2  # times the margin, for harmful posts that fall to `review`, where a person still sees them
-# A share of recent posts may reach this many times the other model's, plus the allowance. The benchmark's honest
-# nights stay under 1.3 times; the rest leaves room for a forum that teaches a new kind of post.
+# A share of recent posts may reach this many times the other model's, plus the allowance. A guess,
+# which leaves room for a forum that teaches a new kind of post.
 _TIMES_AS_MANY = {REVIEW: 2.0, HARMFUL: 1.5}
 _ALLOWANCE = 0.01
 _LEAST_CHANGE = 10  # posts; a smaller change is chance

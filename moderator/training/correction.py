@@ -1,12 +1,13 @@
 """Fitting a small correction to one score's clue weights, so that it learns its labels and keeps all else.
 
-Three things keep a correction small:
+Four things keep a correction small:
 
 - Only the clues of posts that the score got wrong may change.
 - Posts that no label speaks about are anchors: their target is the score that they have already.
 - People choose what to label by what the model said, so their labels are no fair sample: a review queue is all flagged
   posts, and a removal log all harmful ones. Posts that the model judged alike therefore share an offset, which takes
   up that bias during the fit and is then thrown away. Only what tells such posts apart is learnt.
+- The average post of each such stratum is an anchor too, so that the stratum as a whole stays where it was.
 
 Anchors and offsets would also hold back a new word, such as slang, so those are found and fitted first, without them.
 """

@@ -11,8 +11,8 @@ from moderator.classifier.results import Scores
 from moderator.post import Example, Label
 
 SCORE = "score"  # the overall score, beside the categories' names
-# A label with no category fits one whose score reaches this share of its `review` threshold. Lower shares learnt
-# no more from real posts, and let labels about other things into the overall score.
+# A label with no category fits one whose score reaches this share of its `review` threshold. A guess: from 0 to 1,
+# it hardly changed what was learnt from real posts.
 _FITS = 0.5
 _CAUSE = 0.5  # as in policy.py: of the likeliest category's score, from which a category explains the overall one
 

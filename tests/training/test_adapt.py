@@ -38,13 +38,13 @@ def changed_scores(model):
     [((), {"other"}, REVIEW), (("spam",), {"spam"}, REVIEW), (("harassment",), {"score", "harassment"}, HARMFUL)],
 )
 def test_slang_teaches_the_category_that_its_labels_name_and_no_other(named, changed, verdict):
-    texts = [f"{text}ぬぽぽ" for text in PLAIN]
-    scores = Judge(PRIOR).decide(texts)
-    texts = [texts[post] for post in np.argsort(scores.score + scores.category_scores.sum(1))[:100]]
+    scores = Judge(PRIOR).decide(PLAIN)
+    plainest = [PLAIN[post] for post in np.argsort(scores.score + scores.category_scores.sum(1))[:100]]
+    texts = [f"{text}ぬぽぽ" if number % 2 else f"ぬぽぽ{text}" for number, text in enumerate(plainest)]
     # The forum's unlabelled posts use the word too.
     model = adapted([Example(text, Label.HARMFUL, categories=named) for text in texts[:20]], texts[20:70])
     assert changed_scores(model) == changed
-    verdicts = Judge(model).decide([f"ぬぽぽ、{text[:-3]}" for text in texts[70:]])
+    verdicts = Judge(model).decide([f"あのぬぽぽ、{text}" for text in plainest[70:]])
     assert (verdicts.verdict != OK).all()  # so the screen hides none
     assert np.mean(verdicts.verdict == verdict) >= 0.75
     assert Judge(model).decide(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
