@@ -1,10 +1,22 @@
 """What a way to hide and restore posts on a forum has to provide. `outbox.connector_for` chooses one for a site."""
 
-from typing import Protocol
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
 
 from moderator.errors import ModeratorError
 from moderator.store import StoredPost
 from moderator.store.actions import LoggedAction
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+
+@cache
+def tls_context() -> "SSLContext":
+    """One for all connectors, which are opened every second: each takes 30 ms to make, and 1 MB that is freed late."""
+    import httpx  # slow to load
+
+    return httpx.create_ssl_context()
 
 
 class DeliveryError(ModeratorError):

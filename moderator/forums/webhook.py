@@ -7,7 +7,7 @@ import httpx
 import msgspec
 from standardwebhooks import Webhook
 
-from moderator.forums.connector import ActionRefusedError, DeliveryError
+from moderator.forums.connector import ActionRefusedError, DeliveryError, tls_context
 from moderator.store import StoredPost
 from moderator.store.actions import LoggedAction, new_event_id
 
@@ -18,7 +18,7 @@ class WebhookConnector:
     def __init__(self, url: str, secret: str) -> None:
         self._url, self._signer = url, Webhook(secret)
         # Redirects are not followed, and no proxy is taken from the environment: events go to this address alone.
-        self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, verify=httpx.create_ssl_context())
+        self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, verify=tls_context())
 
     def send(self, action: LoggedAction, post: StoredPost) -> None:
         data = {

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import msgspec
 
-from moderator.forums.connector import ActionRefusedError, DeliveryError
+from moderator.forums.connector import ActionRefusedError, DeliveryError, tls_context
 from moderator.moderation.settings import WordPressSettings
 from moderator.post import Label
 from moderator.store import StoredPost
@@ -37,7 +37,7 @@ class WordPressConnector:
             auth=(settings.user, settings.password),
             timeout=_TIMEOUT_SECONDS,
             trust_env=False,
-            verify=httpx.create_ssl_context(),
+            verify=tls_context(),
         )
 
     def send(self, action: LoggedAction, post: StoredPost) -> None:
