@@ -71,3 +71,4 @@ class Example(NamedTuple):
     # Where a corpus grades each category: 3 clear, 2 borderline, 1 a trace. One that is left out has grade 0.
     grades: Mapping[str, int] | None = None
     sampled: bool = False  # one of a true random sample of the forum's posts, which alone may move a prior's thresholds
+    name: str | None = None  # the writer's, which is never learnt from, but may be what the label was given for

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from moderator.api import Moderator, StrPath
 from moderator.atomic import check_writable, replacing
-from moderator.classifier.recipes import load_recipe, overridden, recipe_settings
+from moderator.classifier.recipes import Recipe, load_recipe, overridden, recipe_settings
 from moderator.config import DEFAULT_POLICY
 from moderator.errors import ModeratorError
 from moderator.evaluation import tuning
@@ -88,6 +88,8 @@ def tune(
 ) -> Evaluation:
     """Write the best settings to a recipe file, with plots of the search beside it."""
     _check_output(output, ".toml")
+    if output.is_file() and not recipe_settings(str(output)).keys() <= {"base", *Recipe.__struct_fields__}:
+        raise ModeratorError(f"{output} exists and holds something other than a recipe: write somewhere else")
     start, result = load_recipe(recipe), Evaluation([], [], [])
     tuned = tuning.tune(_read(as_paths(files), ReadOptions(**reading), result), start, objective, progress)
     content = tuning.recipe_file(recipe_settings(recipe), tuned)

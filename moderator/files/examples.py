@@ -24,7 +24,7 @@ def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: La
     examples: list[Example] = []
     failures: list[str] = []
     unlabelled = 0
-    for rows in read_rows(paths, replace(options, fields=("title",))):
+    for rows in read_rows(paths, replace(options, fields=("title", "name"))):
         records = rows.records()
         labels = [label or default for label in rows.labels(records)]
         # In any other file, a column called `allowed` is more likely a yes or a no.
@@ -43,5 +43,7 @@ def read_examples(paths: Iterable[str | Path], options: ReadOptions, default: La
                 group = None if record.get(group_column) in (None, "") else str(record[group_column])
                 by_person = record.get("label_source") not in _AUTOMATIC
                 named = () if label is Label.HARMLESS else categories[position]
-                examples.append(Example(text, label, group, by_person, categories=named, allowed=allowed[position]))
+                examples.append(
+                    Example(text, label, group, by_person, categories=named, allowed=allowed[position], name=post.name)
+                )
     return LabelledPosts(examples, failures, unlabelled)

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from moderator.api import Moderator
 from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe
 from moderator.errors import ModeratorError
 from moderator.post import Example, Label
+from moderator.resources import BUNDLED_MODEL
 from moderator.store import Store
 from moderator.store.dictionary import Update
 from moderator.training.corpus import MIN_POSTS
+from moderator.training.names import without_harm_by_name
 from moderator.training.train import MAX_BACKGROUND, bundled_prior, label_figures, needs_background, train
 
 
@@ -24,6 +27,7 @@ def train_candidate(
 ) -> Candidate:
     report("Reading the dictionary")
     counts, posts, _ = store.dictionary.read(update)
+    names = store.labels.judged_names()
     examples = [
         Example(
             post.text,
@@ -32,9 +36,12 @@ def train_candidate(
             categories=post.categories,
             allowed=post.allowed,
             sampled=post.sampled,
+            name=names.get(post.entry),
         )
         for post in posts
     ]
+    if names:
+        examples = without_harm_by_name(examples, Moderator.load(BUNDLED_MODEL).judge)
     prior = None if from_scratch else bundled_prior(recipe)
     background = store.posts.sample_unlabelled(MAX_BACKGROUND) if prior or needs_background(examples) else []
     if not examples:
@@ -43,7 +50,7 @@ def train_candidate(
         )
     if not prior:
         _check_enough(store, examples, len(set(background)))
-    trained = train(examples, recipe, prior, counts, background, report)
+    trained = train(examples, recipe, prior, counts if len(examples) == len(posts) else None, background, report)
     return Candidate(trained.model, prior is not None, label_figures(examples, trained, prior))
 
 

@@ -214,6 +214,15 @@ class Labels:
             return dict(self._db.query(sql, list(given.values())))
         return dict(self._db.among(f"{sql} AND l.post IN (...)", posts, list(given.values())))
 
+    def judged_names(self) -> dict[int, str]:
+        """By entry, the writer's name as it was judged, for each label in force that is not `harmless`."""
+        rows = self._db.query(
+            "SELECT l.number, CASE WHEN l.text IS NULL THEN p.name ELSE l.name END"
+            " FROM moderator_posts p JOIN moderator_labels l ON l.number = p.entry WHERE l.label <> ?",
+            [LABEL_CODES[Label.HARMLESS]],
+        )
+        return {entry: name.decode() for entry, name in rows if name}
+
     def standing_labels(self) -> list[StandingLabel]:
         """Every `harmful` and `harmless` that teaches and is not withdrawn, even if another label now hides it."""
         rows = self._db.query(

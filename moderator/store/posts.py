@@ -5,6 +5,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
+from crawler.names import without_addresses
 from moderator.errors import ModeratorError
 from moderator.post import Label, LabelSource, Post, member_id, taught_text
 from moderator.store.database import Database, Row
@@ -158,7 +161,7 @@ class Posts:
             if fault := storage_fault(id, post):
                 saved.refused[id] = fault
             else:
-                incoming[encode(id)] = id, post
+                incoming[encode(id)] = id, replace(post, name=without_addresses(post.name)) if post.name else post
         given = {id: Annotation.of(label) for id, label in (labels or {}).items() if label}
         batch = batch or Batch.start(LabelSource.BOARD, site)
         with self._db.transaction():

@@ -22,7 +22,7 @@ class CharacterTable:
     def __call__(self, codes: Codes) -> Codes:
         values = self._values.take(codes)
         if np.count_nonzero(values) < len(values):
-            for code in set(codes[values == 0].tolist()):
+            for code in np.bincount(codes[values == 0]).nonzero()[0].tolist():
                 self._values[code] = self._function(chr(code)) + 1
             values = self._values.take(codes)
         values -= 1

@@ -20,6 +20,7 @@ from moderator.resources import BUNDLED_MODEL
 from moderator.training import train as training
 from moderator.training.checks import RECENT_POSTS, check_model
 from moderator.training.corpus import text_hashes
+from moderator.training.names import without_harm_by_name
 from moderator.training.train import MAX_BACKGROUND, bundled_prior, label_figures
 
 
@@ -58,6 +59,7 @@ def train(
 
     progress("Reading the files")
     examples, failures, unlabelled = read_examples(paths, options, Label(label) if label else None)
+    examples = without_harm_by_name(examples, bundled)
     if not examples:
         cause = failures[0] if failures else "name their column with --label-column, or label them all with --label"
         raise ModeratorError(f"found no labelled posts: {cause}")

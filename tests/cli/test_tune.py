@@ -27,3 +27,9 @@ def test_a_file_that_was_not_named_is_not_replaced(run, tmp_path):
     posts = write_posts(tmp_path / "posts.jsonl", made_up())
     assert "tuned.toml exists" in run("tune", posts, status=2, cwd=tmp_path).stderr
     assert (tmp_path / "tuned.toml").read_text() == "# mine"
+
+
+def test_settings_are_not_replaced_by_a_recipe(run, tmp_path):
+    (config := tmp_path / "config.toml").write_text('[policies.adult]\nsexual = "allow"\n')
+    posts = write_posts(tmp_path / "posts.jsonl", made_up())
+    assert "other than a recipe" in run("tune", posts, "-o", config, status=2).stderr

@@ -287,3 +287,11 @@ def test_one_odd_line_does_not_garble_the_others(nginx, collector):
     nginx.put(DAT, line(1, "ﾃｽ").encode("cp932") + cut + line(3).encode())
     collector.crawl(f"{nginx.url}/tea/")
     assert collector.texts() == {"1": "ﾃｽ", "2": "途中で切れた\ufffd", "3": "本文3"}
+
+
+@pytest.mark.parametrize("address", ["tea/", f"test/read.cgi/tea/{KEY}/"])
+def test_the_default_name_is_learnt_where_the_board_has_no_settings(nginx, collector, address):
+    for numbers in [(1, 2, 3), (1, 2, 3, 4)]:
+        nginx.thread([post.replace("名無しさん", "名も無きクズ") for post in lines(*numbers)])
+        assert collector.crawl(f"{nginx.url}/{address}").new
+    assert "本文4" in collector.everything() and "クズ" not in collector.everything()

@@ -88,3 +88,10 @@ def test_learning_the_title_of_a_post_from_release_0_1_0_is_no_edit(store):
     assert store.posts.save("s", {id: Post("茶", "題", "名") for id in "12"}).changed == {store.posts.find("2").number}
     assert store.posts.save("s", {"1": Post("茶")}, partial=True).unchanged == 1
     assert store.posts.find("1").title == "題"
+
+
+def test_an_address_in_a_name_is_not_stored(store):
+    posts = {"1": Post("a", name="太郎 taro@a.example"), "2": Post("b", name="192.0.2.1")}
+    store.posts.save("s", posts)
+    assert [post.name for post in map(store.posts.find, posts)] == ["太郎", None]
+    assert store.posts.save("s", posts).unchanged == 2

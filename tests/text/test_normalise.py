@@ -1,9 +1,12 @@
+import tracemalloc
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moderator.text.characters import CharacterTable
 from moderator.text.normalise import normalise, normalised
 from moderator.text.words import split_words
 
@@ -66,3 +69,13 @@ def test_a_long_post_is_cut_at_sentences_and_a_short_one_is_not():
     passages = normalise(["雨です。\n晴れ", "今日は雨です。明日は晴れますか？\nたぶん晴れます"]).cut(16)
     assert passages.text.split("\0")[:-1] == ["雨です。\n晴れ", "今日は雨です。", "明日は晴れますか?", "たぶん晴れます"]
     assert passages.post.tolist() == [0, 1, 1, 1]
+
+
+def test_characters_seen_for_the_first_time_cost_no_more_memory_than_others():
+    codes = np.full(1_000_000, ord("ص"), np.uint32)
+    table = CharacterTable(ord)
+    tracemalloc.start()
+    table(codes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * codes.nbytes
