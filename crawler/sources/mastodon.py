@@ -21,7 +21,7 @@ _LOGIN_NEEDED = (401, 422)
 
 
 class _Account(msgspec.Struct):
-    id: str | None = None
+    id: str | int | None = None  # a number in files that some clients save
     username: str | None = None
     display_name: str | None = None
 
@@ -93,7 +93,15 @@ def status_post(status: Status, link: str | None = None) -> FoundPost:
     parts.append(as_quote(status.card.words) if status.card else "")  # another site wrote it
     time, account = status.created_at.timestamp() if status.created_at else None, status.account or _Account()
     name = member_name(account.display_name, account.username)
-    return FoundPost(status.id, "\n".join(filter(None, parts)), link, time, None, name, account.id)
+    return FoundPost(
+        status.id,
+        "\n".join(filter(None, parts)),
+        link,
+        time,
+        None,
+        name,
+        None if account.id is None else str(account.id),
+    )
 
 
 def crawl(visit: Visit) -> AsyncIterator[Event]:

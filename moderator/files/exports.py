@@ -10,7 +10,7 @@ from moderator.post import Post
 
 
 class _DiscordAuthor(msgspec.Struct):
-    id: str | None = None
+    id: str | int | None = None
     name: str | None = None
     nickname: str | None = None
     username: str | None = None  # the API's word for `name`
@@ -36,7 +36,7 @@ def complete_posts(rows: Rows, keys: Collection[str]) -> None:
 def _mastodon(post: Post, record: Record) -> Post:
     from crawler.sources.mastodon import Status, status_post
 
-    found = status_post(msgspec.convert(record, Status, strict=False))
+    found = status_post(msgspec.convert(record | {"id": "0"}, Status, strict=False))
     return msgspec.structs.replace(post, text=found.text, name=found.name, author=found.author)
 
 
@@ -48,11 +48,12 @@ def _discourse(post: Post, record: Record) -> Post:
 
 
 def _discord(post: Post, record: Record) -> Post:
-    writer = msgspec.convert(record.get("author") or {}, _DiscordAuthor)
+    writer = msgspec.convert(record["author"] if isinstance(record.get("author"), dict) else {}, _DiscordAuthor)
     embeds = msgspec.convert(record.get("embeds") or [], list[_DiscordEmbed])
     cards = [as_quote(words) for embed in embeds for words in (embed.title, embed.description) if words]
-    name = writer.nickname or writer.global_name or writer.name or writer.username
-    return msgspec.structs.replace(post, text="\n".join([post.text, *cards]), name=name, author=writer.id)
+    name = writer.nickname or writer.global_name or writer.name or writer.username or post.name
+    author = str(writer.id) if writer.id else post.author
+    return msgspec.structs.replace(post, text="\n".join([post.text, *cards]), name=name, author=author)
 
 
 def _telegram(post: Post, record: Record) -> Post:

@@ -137,6 +137,8 @@ def _find_keys(source: str, data: bytes, options: ReadOptions) -> Keys | None:
             break
     if not names:
         return None
+    if text_key is None and not _record(data.lstrip().partition(b"\n")[0]):
+        raise ModeratorError(f"{source} does not start with a JSON object or array: delete what stands before it")
     if text_key is None:
         raise ModeratorError(TEXT.missing(names, options.text_column, source))
     id_key = ID.find(first_with_id or names, options.id_column, source)

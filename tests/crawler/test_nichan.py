@@ -294,4 +294,4 @@ def test_the_default_name_is_learnt_where_the_board_has_no_settings(nginx, colle
     for numbers in [(1, 2, 3), (1, 2, 3, 4)]:
         nginx.thread([post.replace("名無しさん", "名も無きクズ") for post in lines(*numbers)])
         assert collector.crawl(f"{nginx.url}/{address}").new
-    assert "本文4" in collector.everything() and "クズ" not in collector.everything()
+    assert [post.name for post in collector.posts().values()] == [None] * 4

@@ -178,3 +178,8 @@ def test_posts_under_a_key_in_loose_json(read, monkeypatch, value, block_bytes):
     monkeypatch.setattr(sources, "BLOCK_BYTES", block_bytes)
     document = f'{{"mean": {value}, "posts": [{{"id": 1, "text": "NaN \\" NaN", "rating": {value}}}]}}'
     assert read("a.json", document.encode()) == [(1, 'NaN " NaN')]
+
+
+def test_a_line_before_a_json_document_is_named_as_the_fault(read):
+    with pytest.raises(ModeratorError, match="does not start with a JSON object"):
+        read("a.json", b'// saved today\n{"posts": [{"text": "a"}]}\n')

@@ -36,6 +36,8 @@ MESSAGE = {"id": "1", "content": "本文", "author": {"id": "7", "name": "taro",
     ("document", "expected"),
     [
         ([STATUS], ("注意\n本文\n選択肢\n説明\n> 見出し", None, "太郎 @taro", "7")),
+        ([STATUS | {"id": 1, "account": {"id": 7}}], ("注意\n本文\n選択肢\n説明\n> 見出し", None, None, "7")),
+        ([MESSAGE | {"author": "7", "embeds": []}], ("本文", None, None, "7")),
         ({"latest_posts": [TOPIC]}, ("本文", "題", "太郎", None)),
         ({"post_stream": {"posts": [TOPIC | {"post_number": 2}]}}, ("本文", None, "太郎", None)),
         ({"messages": [MESSAGE | {"embeds": [{"title": "見出し"}]}]}, ("本文\n> 見出し", None, "太郎", "7")),
