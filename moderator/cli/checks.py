@@ -59,7 +59,7 @@ def _settings(config: Config) -> str:
 def _model(path: Path | None) -> str:
     moderator = Moderator.load(path, settings={})
     has_categories = moderator.score("準備", all_categories=True)["categories"]
-    return f"{moderator.path}" + ("" if has_categories else "; it has no categories until the next `moderator retrain`")
+    return f"{moderator.path}" + ("" if has_categories else "; it has no categories: see `moderator status`")
 
 
 def _server() -> str:

@@ -3,6 +3,8 @@
 These tests use only the command, HTTP, plain SQL and the documented Python API, so that internals are free to change.
 """
 
+import re
+
 import pytest
 
 from moderator import Moderator
@@ -223,3 +225,12 @@ def test_the_server_takes_the_old_key_models_and_store(old):
         site.post("/v1/labels", {"site": "forum", "id": 6, "label": "harmless", "author": "night-shift"})
         site.post("/v1/labels", {"site": "forum", "id": 3, "text": "消してほしい投稿", "label": "harmless"}, status=410)
     assert assert_posts_and_labels_kept(old)["forum", "6"]["label_author"] == "night-shift"
+
+
+@pytest.mark.parametrize("old", ["sqlite"], indirect=True)
+def test_status_names_every_step_to_a_model_with_categories(old, run):
+    steps = ["from [retrain] in config.toml", "`moderator models unpin`", "retrain --recipe default --on-bundled`"]
+    assert re.search(".*".join(map(re.escape, steps)), run("status").stderr)
+    (old.home / "config.toml").write_text("")
+    run("models", "unpin")
+    assert "which has them, run `moderator retrain --recipe default --on-bundled`." in run("status").stderr

@@ -44,8 +44,22 @@ def command(runs: int | None, db: str | None) -> None:
         record |= {name: summary[name] for name in ("decision", "reasons", "suspects", "notes", "seconds")}
     show_records([record])
     if card and not record["categories"]:
-        cure = "retrain" if registry.is_on_bundled(card) else "retrain --recipe default --on-bundled"
-        cure = f"models unpin`, then `moderator {cure}" if record["pinned"] else cure
-        say(f"The model in use lacks categories. `moderator {cure}` builds on the bundled model, which has them.")
+        say(_how_to_gain_categories(registry.is_on_bundled(card), registry.is_pinned()))
     if past and past[0].decision in ("refused", "failed"):
         raise click.exceptions.Exit(OLD_MODEL_KEPT if past[0].decision == "refused" else NOTHING_DONE)
+
+
+def _how_to_gain_categories(is_on_bundled: bool, is_pinned: bool) -> str:
+    from moderator.config import Config
+    from moderator.nightly.retrain import RetrainSettings
+
+    settings = Config.load().get("retrain", RetrainSettings, RetrainSettings())
+    steps = []
+    if settings.from_scratch or settings.recipe not in (None, "default"):  # or later nights would train the old way
+        steps.append("remove `recipe` and `from_scratch` from [retrain] in config.toml")
+    if is_pinned:
+        steps.append("run `moderator models unpin`")
+    steps.append(
+        "run `moderator retrain`" if is_on_bundled else "run `moderator retrain --recipe default --on-bundled`"
+    )
+    return f"The model in use lacks categories. To build on the bundled model, which has them, {', then '.join(steps)}."
