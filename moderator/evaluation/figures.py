@@ -27,6 +27,7 @@ _SCORES = {"graham": "Graham's score", "robinson": "Robinson's score", "svm": "t
 _BELOW: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.14), "ncols": 3, "frameon": False}
 _UNIT = -0.02, 1.02
 _REGION_STEPS = 250
+_NARROW_INCHES = 4.0  # across a phone, its 10-point text is then 11 pixels high
 
 
 def rendered(figure: Figure, kind: str) -> bytes:
@@ -38,10 +39,10 @@ def rendered(figure: Figure, kind: str) -> bytes:
     return content.getvalue()
 
 
-def plane(outcome: Outcome) -> Figure:
+def plane(outcome: Outcome) -> list[Figure]:
     """The paper's two figures: the posts by their two probabilities, and the verdict that each point would get."""
     assert outcome.svm
-    figure, (posts, regions) = _panels(2)
+    figures, (posts, regions) = _pair()
     for label, rows, colour in ("harmless", ~outcome.harmful, _HARMLESS), ("harmful", outcome.harmful, _HARMFUL):
         faint = float(np.clip(12 / np.sqrt(rows.sum()), 0.15, 0.7))
         posts.plot(
@@ -60,11 +61,11 @@ def plane(outcome: Outcome) -> Figure:
     names = {"xlabel": "Graham probability", "ylabel": "Robinson probability"}
     posts.set(title="Posts, by their label", xlim=_UNIT, ylim=_UNIT, **names)
     regions.set(title="The SVM's decision regions", xlim=(0, 1), ylim=(0, 1), **names)
-    return figure
+    return figures
 
 
-def curves(outcomes: Sequence[Outcome]) -> Figure:
-    figure, (found, calibration) = _panels(2)
+def curves(outcomes: Sequence[Outcome]) -> list[Figure]:
+    figures, (found, calibration) = _pair()
     calibration.plot([0, 1], [0, 1], ":", c="grey")
     lines = []
     for outcome in outcomes:
@@ -75,14 +76,15 @@ def curves(outcomes: Sequence[Outcome]) -> Figure:
         calibration.plot(predicted, observed, lw=1)
         calibration.scatter(predicted, observed, s=12 * np.log1p(sizes), c=lines[-1].get_color())
     names = [outcome.name.replace("$", r"\$") for outcome in outcomes]
-    figure.legend(lines, names, loc="outside lower center", ncols=4, frameon=False)
+    for figure in figures:
+        figure.legend(lines, names, loc="outside lower center", ncols=2, frameon=False)
     found.set(title="Precision and recall", xlabel="Recall", ylabel="Precision", xlim=_UNIT, ylim=_UNIT)
     calibration.set(title="Calibration", xlabel="Score", ylabel="Share that is harmful", xlim=_UNIT, ylim=_UNIT)
-    return figure
+    return figures
 
 
-def learning(learnt: LearningCurves) -> Figure:
-    figure, (errors, unseen) = _panels(2)
+def learning(learnt: LearningCurves) -> list[Figure]:
+    figures, (errors, unseen) = _pair()
     for name, values in learnt.errors.items():
         errors.plot(learnt.sizes, values, "o-", label=name)
     errors.legend(frameon=False)
@@ -91,7 +93,7 @@ def learning(learnt: LearningCurves) -> Figure:
     for axes, title in (errors, "Minimum Bayes error"), (unseen, "Words not seen in training"):
         axes.set(title=title, xlabel="Training posts", ylim=(0, 1.05 * axes.get_ylim()[1]))
         _log_ticks(axes, learnt.sizes)
-    return figure
+    return figures
 
 
 def sweeps(tuned: Tuned) -> Figure:
@@ -120,14 +122,22 @@ def _draw_sweep(axes: Axes, swept: SweepResult) -> None:
         _log_ticks(axes, values)
 
 
+def _pair() -> tuple[list[Figure], list[Axes]]:
+    """Two figures of one panel each, which a page can put side by side, or on a phone one above the other."""
+    figures = [Figure((_NARROW_INCHES, _NARROW_INCHES), layout="constrained") for _ in range(2)]
+    return figures, [_styled(figure.add_subplot()) for figure in figures]
+
+
 def _panels(count: int) -> tuple[Figure, list[Axes]]:
     rows, columns = (count + 1) // 2, min(count, 2)
     figure = Figure((max(4.8 * columns, 6.4), 4.2 * rows), layout="constrained")
-    panels = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
-    for axes in panels:
-        axes.set_prop_cycle(color=_LINES)
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, panels
+    return figure, [_styled(figure.add_subplot(rows, columns, number + 1)) for number in range(count)]
+
+
+def _styled(axes: Axes) -> Axes:
+    axes.set_prop_cycle(color=_LINES)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
 
 
 def _log_ticks(axes: Axes, values: Sequence[float]) -> None:
