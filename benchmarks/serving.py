@@ -17,9 +17,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from playwright.sync_api import sync_playwright
+
 from benchmarks import data
 from moderator.store import Store
 from tests.moderation.forum import listening
+from tests.server.browsing import TEXT, launch, visiting
 from tests.server.serving import Running, running, until
 from tests.storing import Sample, save_samples
 
@@ -28,6 +31,17 @@ BATCH, LARGE_BATCH = 1000, 10_000
 MOST_SECONDS = 900
 THREAT = "明日お前を殺しに行く"
 CLIENTS = 100  # in each trial of overload
+REVIEWED = 200  # posts labelled through the API, and as many in the browser
+READING_MILLISECONDS = 200  # between key presses: faster than anyone reads
+_STOPWATCH = """() => {
+  window.times = [];
+  addEventListener("keydown", (event) => {
+    const shown = () => document.querySelector(".post")?.dataset.number, before = shown();
+    const check = () =>
+      shown() && shown() !== before ? times.push(performance.now() - event.timeStamp) : requestAnimationFrame(check);
+    requestAnimationFrame(check);
+  }, true);
+}"""
 _SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -201,7 +215,7 @@ def measure_review(home: Path, texts: list[str], stored: int) -> None:
             show("backlog", posts=stored, first_post_seconds=first, all_seconds=time.perf_counter() - started)
 
             fetching, saving = [], []
-            for _ in range(min(200, stored)):
+            for _ in range(min(REVIEWED, stored // 3)):
                 started = time.perf_counter()
                 post = site.post("/review/next", {"session": "a"})["posts"][0]
                 fetched = time.perf_counter()
@@ -211,9 +225,33 @@ def measure_review(home: Path, texts: list[str], stored: int) -> None:
                 saving.append((time.perf_counter() - fetched) * 1000)
             for name, times in ("next posts", fetching), ("saving a label", saving):
                 show(name, stored=stored, median_ms=statistics.median(times), most_ms=max(times))
-            started = time.perf_counter()
-            site.post("/review/list", {"kind": "search", "words": "どの投稿にもない語句"})
-            show("a search that finds nothing", stored=stored, ms=(time.perf_counter() - started) * 1000)
+            times = measure_key_presses(site, min(REVIEWED, stored // 3))
+            figures = {"median_ms": statistics.median(times), "most_ms": max(times)}
+            show("from a key press to the next post", stored=stored, **figures, met=max(times) < 50)
+            for name, route, body in (
+                ("counting", "waiting", {}),
+                ("counting one site", "waiting", {"site": "board"}),
+                ("next posts of a board that has none", "next", {"session": "a", "board": "none"}),
+                ("listing the boards", "boards", {}),
+                ("a search that finds nothing", "list", {"kind": "search", "words": "どの投稿にもない語句"}),
+                ("a search in Latin letters", "list", {"kind": "search", "words": "unwritten"}),
+            ):
+                started = time.perf_counter()
+                site.post(f"/review/{route}", body)
+                show(name, stored=stored, ms=(time.perf_counter() - started) * 1000)
+
+
+def measure_key_presses(site: Running, presses: int) -> list[float]:
+    """In Chromium, the milliseconds from each key press to the start of the frame that has the next post."""
+    with sync_playwright() as playwright, visiting(launch(playwright, "chromium")) as visit:
+        page = visit(site.link)
+        page.wait_for_selector(TEXT)
+        page.evaluate(_STOPWATCH)
+        for count in range(1, presses + 1):
+            page.wait_for_timeout(READING_MILLISECONDS)
+            page.keyboard.press("3")
+            page.wait_for_function("count => times.length === count", arg=count)
+        return page.evaluate("times")
 
 
 def main() -> None:

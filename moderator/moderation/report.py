@@ -24,6 +24,12 @@ _COUNTS = "seen", "flagged", "review", "harmful", "hidden", "held", "restored", 
 _LIVE_COUNTS = {Action.HIDE: "hidden", Action.HOLD: "held", Action.RESTORE: "restored"}
 
 
+def month_span(month: str) -> tuple[float, float]:
+    """The start and end of a month such as 2027-01, in local time. Raises ValueError or OverflowError."""
+    first = datetime.strptime(month, "%Y-%m")
+    return first.timestamp(), (first + timedelta(31)).replace(day=1).timestamp()
+
+
 def build_report(store: Store, since: float, until: float, site: str | None = None) -> Report:
     """Everything is counted at the time when it happened here: a post, when it was first scored."""
     statistics = Statistics(store.db, since, until, site)

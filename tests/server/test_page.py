@@ -149,7 +149,7 @@ def test_moderators_who_ask_at_once_share_the_queue_to_its_end(site, visit):
     assert len({page.text_content(TEXT) for page in pages}) == 3
     for page in pages * 4:
         if caught_up(page).locator(TEXT).count():
-            page.keyboard.press("2")
+            page.keyboard.press("s" if page.locator(".warning").count() else "2")
             caught_up(page)
     with site.store() as store:
         history = store.labels.history(post.number for post in site.stored().values())
@@ -164,6 +164,7 @@ def test_a_colleagues_label_is_never_overruled_unawares(site, visit, has_seen_it
     page.click(".text")
     if not has_seen_it:
         page.route("**/review/list", lambda route: route.abort())
+        caught_up(page)
     label_elsewhere(site, [text])
     if has_seen_it:
         caught_up(page)
@@ -300,7 +301,8 @@ def test_searching(site, visit):
         assert " ".join(page.locator("mark.match").all_text_contents()).split() == matches
     search(page, "12")
     expect(page.locator(".id")).to_have_text(["board · 12", "board · 21"])
-    page.keyboard.type("21\n")
+    page.keyboard.type("21")
+    page.keyboard.press("Enter")
     expect(page.locator(".id")).to_have_text(["board · 21"])
     page.click(".text")
     for key in "312":  # only the first has a post to go to

@@ -1,7 +1,9 @@
 """What the review page shows, its other tabs, and signing in."""
 
 import re
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,7 +15,7 @@ import moderator.server
 from moderator.categories import CATEGORIES
 from moderator.nightly.runs import Run
 from tests.crawler.forums import running_nginx
-from tests.server.browsing import PHONE, SELECTED, TEXT, add, caught_up, go, press
+from tests.server.browsing import PHONE, SELECTED, TEXT, add, caught_up, go, press, search
 from tests.server.serving import KEY, KIND, RUDE, running, until
 
 STATIC = Path(moderator.server.__file__).with_name("static")
@@ -123,6 +125,36 @@ def test_restoring_from_the_log(forum, visit):
     expect(page.locator(TEXT)).to_have_text(RUDE)
 
 
+def test_the_monthly_report_and_its_download(forum, visit):
+    add(forum, {"id": "1", "text": SPAM, "board": "<b>"}, {"id": "2", "text": KIND, "board": "<b>"}, name="reported")
+    add(forum, KIND)
+    page = visit(forum.link, "report", locale="ja-JP")
+    page.select_option("[name=site]", "reported")
+    expect(page.locator("tr", has_text="reported / <b>").locator("td")).to_have_text(["2", "1", "0", "0"])
+    expect(page.locator("main .details")).to_contain_text("reported")
+    with page.expect_download() as download:
+        page.click("text=ダウンロード")
+    assert "reported / &lt;b&gt;" in download.value.path().read_text()
+    page.select_option("[name=month]", index=2)
+    expect(page.locator("tr", has_text="reported / <b>")).to_have_count(0)
+
+
+def test_a_table_post_that_was_not_copied_can_be_found_and_labelled(forum, visit, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "bbs.sqlite")) as table, table:
+        table.execute("CREATE TABLE posts (id INTEGER PRIMARY KEY, text TEXT)")
+        table.execute("INSERT INTO posts VALUES (41, ?)", [KIND])
+    source = f'[[sites]]\nname = "table"\nsource = "{tmp_path}/bbs.sqlite"\ntable = "posts"\n'
+    (forum.home / "config.toml").write_text(SETTINGS + source)
+    with forum.store() as store:
+        until(lambda: store.verdicts.traffic_since("table", 0))
+    assert not forum.stored()
+    page = visit(forum.link, "search")
+    search(page, "天気 今日")
+    page.click(".text")
+    page.keyboard.press("1")
+    until(lambda: forum.labels() == {"41": "harmful"})
+
+
 def test_adding_a_stop_word_from_a_post(forum, visit):
     add(forum, {"id": "1", "text": "ズンドコ"})
     page = visit(forum.link)
@@ -205,7 +237,7 @@ def test_axe_finds_no_serious_fault(forum, visit, options):
     press(page, "c")
     check()
     views = {"flagged": ".post", "labelled": ".post", "search": "form", "log": ".log", "stop-words": ".terms"}
-    for view, part in (views | {"models": "article", "try": "textarea"}).items():
+    for view, part in (views | {"report": "table", "models": "article", "try": "textarea"}).items():
         go(page, view)
         page.wait_for_selector(f"main {part}")
         check()

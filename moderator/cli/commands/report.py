@@ -1,7 +1,7 @@
 import os
 import sys
 import time
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -82,6 +82,8 @@ def command(
 
 
 def _span(month: str | None, since: float | None, until: float | None) -> tuple[float, float]:
+    from moderator.moderation.report import month_span
+
     if (month is not None and since is not None) or (since is None and until is not None):
         raise click.UsageError("give either --month, or --since with any --until")
     if since is not None:
@@ -91,8 +93,7 @@ def _span(month: str | None, since: float | None, until: float | None) -> tuple[
     if month in (None, "last"):
         month = f"{date.today().replace(day=1) - timedelta(month == 'last'):%Y-%m}"
     try:
-        first = datetime.strptime(str(month), "%Y-%m")
-        return first.timestamp(), (first + timedelta(31)).replace(day=1).timestamp()
+        return month_span(str(month))
     except (ValueError, OverflowError):
         raise click.BadParameter("give a month such as 2027-01, or last", param_hint="--month") from None
 

@@ -1,7 +1,7 @@
-"""The page's other views: counts, the log of actions, stop words, trying a text, and the models."""
+"""The page's other views: counts, the log of actions, the report, stop words, trying a text, and the models."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Request, Response
@@ -10,6 +10,9 @@ from moderator.categories import CATEGORIES, URGENT, checked_category
 from moderator.config import Config
 from moderator.errors import ModeratorError
 from moderator.moderation.editing_stop_words import add_stop_word, checked_term, remove_stop_word
+from moderator.moderation.report import build_report, month_span
+from moderator.moderation.report_page import render_page
+from moderator.moderation.report_tables import scope, tables
 from moderator.nightly.registry import kept_models
 from moderator.nightly.runs import recent_runs
 from moderator.post import Post
@@ -34,6 +37,12 @@ _EXCERPT_CHARACTERS = 120
 
 class _Log(msgspec.Struct):
     count: Annotated[int, msgspec.Meta(ge=1)]
+    site: str | None = None
+
+
+class _Report(msgspec.Struct):
+    month: Annotated[str, msgspec.Meta(pattern=r"\A2[0-9]{3}-(0[1-9]|1[0-2])\Z")]
+    language: Literal["en", "ja"]
     site: str | None = None
 
 
@@ -81,6 +90,15 @@ def _logged(store: Store, asked: _Log) -> dict[str, Any]:
 @router.post("/log")
 async def action_log(request: Request) -> Response:
     return reply(await services(request).storage.read(_logged, await read(request, _Log)))
+
+
+@router.post("/report")
+async def monthly_report(request: Request) -> Response:
+    """Its tables, which the page draws; and all of it, with plots, as a page to download."""
+    asked = await read(request, _Report)
+    report = await services(request).storage.read(build_report, *month_span(asked.month), asked.site)
+    shown = [table._asdict() for table in tables(report, asked.language)]
+    return reply({"scope": scope(report, asked.language), "tables": shown, "page": render_page(report, asked.language)})
 
 
 @router.post("/stop-words")

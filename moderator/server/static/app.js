@@ -2,19 +2,28 @@
 import { Actions, Posts } from "./lists.js";
 import { Models } from "./models.js";
 import * as outbox from "./outbox.js";
+import { Report } from "./report.js";
 import { Detail, setKey, typedName } from "./server.js";
 import { POLL_MILLISECONDS, html, redraw, render, state } from "./state.js";
 import { Log, StopWords, Trial } from "./tools.js";
 import { language, say } from "./words.js";
 import { LISTS, openList, openPost, steps, sync } from "./work.js";
 
-const VIEWS = { review: Posts, flagged: Posts, labelled: Posts, search: Posts, log: Log, "stop-words": StopWords, try: Trial, models: Models };
+const VIEWS = {
+  ...Object.fromEntries(LISTS.map((name) => [name, Posts])),
+  ...{ log: Log, report: Report, "stop-words": StopWords, try: Trial, models: Models },
+};
 
 const shortNumber = new Intl.NumberFormat(language, { notation: "compact" });
 
 // A key is printable ASCII, though an IME may have typed it in full width. Anything else cannot be sent, and is wrong.
 function signIn(key) {
-  setKey(key.normalize("NFKC").trim().replace(/[^!-~]/g, "?"));
+  setKey(
+    key
+      .normalize("NFKC")
+      .trim()
+      .replace(/[^!-~]/g, "?"),
+  );
   steps.length = 0; // they may be someone else's
 }
 
@@ -68,14 +77,21 @@ function Header() {
   return html`
     <header>
       <h1><img src="static/icon.svg" alt="" width="22" height="22" />moderator</h1>
-      ${state.session && html`
+      ${
+        state.session &&
+        html`
         <nav>${Object.keys(VIEWS).map(tab)}</nav>
         <form id="me" onSubmit=${leaveBox}>
-          ${name ? html`<bdi>${name}</bdi>` : html`
+          ${
+            name
+              ? html`<bdi>${name}</bdi>`
+              : html`
             <input id="author" maxlength="60" autocomplete="off" aria-label=${say("yourName")} placeholder=${say("yourName")}
-              defaultValue=${typedName.get()} onInput=${(event) => typedName.set(event.target.value)} />`}
+              defaultValue=${typedName.get()} onInput=${(event) => typedName.set(event.target.value)} />`
+          }
           <button type="button" class="link" onClick=${() => (signIn(""), open())}>${say("signOut")}</button>
-        </form>`}
+        </form>`
+      }
     </header>`;
 }
 
@@ -84,18 +100,26 @@ function Alerts() {
   const unsaved = outbox.waiting().length;
   const retry = html`<button class="small" onClick=${() => sync()}>${say("retry")}</button>`;
   const dismiss = (notice) => ((state.notices = state.notices.filter((other) => other !== notice)), redraw());
-  const failure = saving && unsaved ? ["unsaved", say("unsaved", unsaved, saving.message), saving] : loading && ["unloaded", say("unloaded", loading.message), loading];
+  const failure =
+    saving && unsaved
+      ? ["unsaved", say("unsaved", unsaved, saving.message), saving]
+      : loading && ["unloaded", say("unloaded", loading.message), loading];
   return html`
     <div id="alerts" role="alert">
-      ${state.session && state.status.fault && html`<div id="fault"><span>${say("stale")}</span><${Detail} text=${state.status.fault} /></div>`}
-      ${failure && html`<div id=${failure[0]}><span>${failure[1]}</span><${Detail} text=${failure[2].detail} />${retry}</div>`}
-      ${state.notices.map((notice) => html`
+      ${state.session && state.status.fault && html`
+        <div id="fault"><span>${say("stale")}</span><${Detail} text=${state.status.fault} /></div>`}
+      ${failure && html`
+        <div id=${failure[0]}><span>${failure[1]}</span><${Detail} text=${failure[2].detail} />${retry}</div>`}
+      ${state.notices.map(
+        (notice) => html`
         <div key=${notice.text}>
           <span>${notice.text}</span>
           <${Detail} text=${notice.detail} />
-          ${notice.post && html`<button class="small" onClick=${() => (openPost(notice.post), dismiss(notice))}>${say("showPost")}</button>`}
+          ${notice.post && html`<button class="small"
+            onClick=${() => (openPost(notice.post), dismiss(notice))}>${say("showPost")}</button>`}
           <button class="small" onClick=${() => dismiss(notice)}>${say("close")}</button>
-        </div>`)}
+        </div>`,
+      )}
     </div>`;
 }
 
@@ -113,7 +137,13 @@ addEventListener("redraw", () => {
 addEventListener("hashchange", open);
 addEventListener("beforeunload", (event) => outbox.waiting().length && event.preventDefault());
 document.addEventListener("visibilitychange", () => document.hidden || sync());
-setInterval(() => (!document.hidden || outbox.waiting().length) && sync({ unlessBusy: true }), POLL_MILLISECONDS);
+// The second click of a double one could meet another row's button, as the rows move.
+addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest(".small") && event.stopPropagation(),
+  true,
+);
+setInterval(() => sync({ routine: true }), POLL_MILLISECONDS);
 
 document.documentElement.lang = language;
 open();

@@ -6,7 +6,8 @@ import { categoriesOf, isQueue, restore, standsForFlood, toggleCategory, verdict
 
 export const CATEGORY_KEYS = "abcdefghijk"; // as in `moderator review`
 
-export const Time = ({ seconds }) => html`<time class="quiet" title=${sayTime(seconds * 1000)}>${sayAge(seconds)}</time>`;
+export const Time = ({ seconds }) =>
+  html`<time class="quiet" title=${sayTime(seconds * 1000)}>${sayAge(seconds)}</time>`;
 export const LabelBadge = ({ label }) => html`<span class="badge label ${label}">${say(label)}</span>`;
 export const needsHelp = (post) => categoriesOf(post).join() === "self_harm";
 
@@ -16,9 +17,13 @@ export function Verdict({ of: { verdict, error } }) {
 }
 
 export function Clues({ result }) {
-  const weight = (clue) => (clue.added ? say("stopWord") : (clue.weight > 0 ? "+" : "−") + Math.abs(clue.weight).toFixed(1));
-  const chips = cluesOf(result).map((clue) => html`
-    <span class="clue"><bdi lang="ja">${clue.text}</bdi><b ...${clueStyle(clue)}>${weight(clue)}</b></span>`);
+  const weight = (clue) =>
+    clue.added ? say("stopWord") : (clue.weight > 0 ? "+" : "−") + Math.abs(clue.weight).toFixed(1);
+  const chips = cluesOf(result).map(
+    (clue) => html`
+    <span class="clue"><bdi lang="ja">${clue.text.replace(/\s+/g, " ")}</bdi>
+      <b ...${clueStyle(clue)}>${weight(clue)}</b></span>`,
+  );
   return chips.length > 0 && html`<p class="clues"><span class="quiet">${say("clues")}</span>${chips}</p>`;
 }
 
@@ -37,16 +42,22 @@ function Categories({ post, isSelected }) {
   const scores = verdictOf(post).categories ?? {};
   const change = (act) => () => (act(), redraw());
   const offered = isSelected && state.choosing;
-  const chip = (name, n) => offered
-    ? html`<button class="category" aria-pressed=${chosen.includes(name)} onClick=${change(() => toggleCategory(post, name))}>
+  const chip = (name, n) =>
+    offered
+      ? html`<button class="category" aria-pressed=${chosen.includes(name)}
+        onClick=${change(() => toggleCategory(post, name))}>
         <kbd>${CATEGORY_KEYS[n].toUpperCase()}</kbd>${say(`category.${name}`)}</button>`
-    : html`<span class="category">${say(`category.${name}`)}${name in scores && html` <small>${scores[name].toFixed(2)}</small>`}</span>`;
+      : html`<span class="category">${say(`category.${name}`)}
+        ${name in scores && html` <small>${scores[name].toFixed(2)}</small>`}</span>`;
   return html`
     ${(offered ? state.session.categories : chosen).map(chip)}
-    ${isSelected && html`
+    ${
+      isSelected &&
+      html`
       <button class="link choose" aria-expanded=${offered} onClick=${change(() => (state.choosing = !offered))}>
         <kbd>${offered ? "Esc" : "C"}</kbd>${say(offered ? "close" : chosen.length ? "changeCategory" : "chooseCategory")}
-      </button>`}`;
+      </button>`
+    }`;
 }
 
 function Help() {
@@ -61,7 +72,9 @@ function Help() {
 }
 
 function AuthorRecord({ record }) {
-  const counts = Object.entries(record).filter(([, count]) => count).map(([label, count]) => `${say(label)} ${count}`);
+  const counts = Object.entries(record)
+    .filter(([, count]) => count)
+    .map(([label, count]) => `${say(label)} ${count}`);
   return html`<span class="record ${record.harmful ? "harmful" : "quiet"}">${say("record", counts.join(" · "))}</span>`;
 }
 
@@ -69,7 +82,8 @@ function warningOf(post) {
   const { colleague } = state.list;
   if (post.erased) return say("warning.erased");
   if (post.changed === "post_edited") return say("warning.edited");
-  if (post.changed || (isQueue() && post.judged && post.version)) return say("warning.judged", post.labeller, say(post.label ?? "unsure"));
+  if (post.changed || (isQueue() && post.judged && post.version))
+    return say("warning.judged", post.labeller, say(post.label ?? "unsure"));
   return colleague?.post === post.number && say("warning.colleague", colleague.name);
 }
 
@@ -78,14 +92,16 @@ export function Card({ post, isSelected, onSelect }) {
   const isUrgent = !post.judged && state.session.urgent.some((name) => name in (verdict.categories ?? {}));
   const [warning, written] = [warningOf(post), post.time ?? post.arrived];
   return html`
-    <article class="card post ${isUrgent ? "urgent" : ""}" data-number=${post.number} aria-current=${isSelected} onClick=${onSelect}>
+    <article class="card post ${isUrgent ? "urgent" : ""}" data-number=${post.number}
+      aria-current=${isSelected} onClick=${onSelect}>
       ${warning && html`<p class="warning" role="alert">${warning}</p>`}
       <p class="details">
         ${isUrgent && html`<span class="badge label harmful">${say("urgent")}</span>`}
         <${Verdict} of=${verdict} />
         <${Categories} post=${post} isSelected=${isSelected} />
       </p>
-      ${post.flood_size > 1 && html`<p class="flood">${say(standsForFlood(post) ? "flood" : "inFlood", post.flood_size)}</p>`}
+      ${post.flood_size > 1 && html`
+        <p class="flood">${say(standsForFlood(post) ? "flood" : "inFlood", post.flood_size)}</p>`}
       ${post.title && html`<h2 class="title" lang="ja">${marked(post, "title")}</h2>`}
       <${Text} key=${post.digest} post=${post} />
       <p class="details">
@@ -97,22 +113,30 @@ export function Card({ post, isSelected, onSelect }) {
         ${post.author_record && html`<${AuthorRecord} record=${post.author_record} />`}
         ${post.link && html`<a href=${post.link} target="_blank" rel="noopener noreferrer">${say("open")}</a>`}
       </p>
-      ${post.earlier.map((wording) => html`
+      ${post.earlier.map(
+        (wording) => html`
         <details class="earlier" open=${!post.judged && post.earlier.length === 1}>
           <summary>${say("earlier", sayAge(wording.replaced))} ${sayCategories(Object.keys(wording.categories))}</summary>
           <p lang="ja">${[wording.title, wording.text].filter(Boolean).join("\n")}</p>
-        </details>`)}
-      <${Clues} result=${post.result} />
+        </details>`,
+      )}
       ${categoriesOf(post).includes("self_harm") && html`<${Help} />`}
-      ${post.action && html`
-        <p class="details given"><${ActionTaken} action=${post.action} onRestore=${() => restore(post.number)} /></p>`}
-      ${post.label && html`
+      <${Clues} result=${post.result} />
+      ${
+        post.action &&
+        html`
+        <p class="details given"><${ActionTaken} action=${post.action} onRestore=${() => restore(post.number)} /></p>`
+      }
+      ${
+        post.label &&
+        html`
         <p class="details given">
           <${LabelBadge} label=${post.label} />
           ${post.label_categories.length > 0 && html`<span>${sayCategories(post.label_categories)}</span>`}
           <bdi class="quiet">${phrase(`source.${post.source}`) ?? post.labeller}</bdi>
           <${Time} seconds=${post.labelled_at} />
           ${post.edited && html`<span class="quiet">${say("edited")}</span>`}
-        </p>`}
+        </p>`
+      }
     </article>`;
 }

@@ -15,7 +15,10 @@ const cardOf = (number) => document.querySelector(`.post[data-number="${number}"
 function isInSight(number) {
   const card = cardOf(number)?.getBoundingClientRect();
   if (!card) return false;
-  const [top, bottom] = [document.querySelector("#alerts").offsetHeight, document.querySelector("#actions").getBoundingClientRect().top];
+  const [top, bottom] = [
+    document.querySelector("#alerts").offsetHeight,
+    document.querySelector("#actions").getBoundingClientRect().top,
+  ];
   return Math.min(card.bottom, bottom) - Math.max(card.top, top) >= Math.min(card.height, bottom - top) / 2;
 }
 
@@ -33,10 +36,14 @@ function showSelection() {
 
 function move(step) {
   const { rows, selected } = state.list;
-  if (!work.isQueue()) work.select(work.selected() ? (rows[rows.indexOf(selected) + step] ?? selected) : (rows.find(isInSight) ?? rows[0]));
+  if (!work.isQueue())
+    work.select(
+      work.selected() ? (rows[rows.indexOf(selected) + step] ?? selected) : (rows.find(isInSight) ?? rows[0]),
+    );
 }
 
-const isPossible = (action) => (action === "undo" ? work.steps.length > 0 : ["up", "down"].includes(action) || work.selected());
+const isPossible = (action) =>
+  action === "undo" ? work.steps.length > 0 : ["up", "down"].includes(action) || work.selected();
 
 function act(action) {
   dropHiddenSelection();
@@ -90,13 +97,16 @@ export function Actions() {
   const button = (action, words = say(action), note = "") => html`
     <button class=${helps && action === "harmful" ? "caring" : action} data-action=${action} disabled=${!isPossible(action)}
       aria-disabled=${state.resting || null} onClick=${(event) => press(event, action)}>
-      <span><kbd>${Object.keys(KEYS).find((key) => KEYS[key] === action).toUpperCase()}</kbd>${words}</span>
+      <span><kbd>${Object.keys(KEYS)
+        .find((key) => KEYS[key] === action)
+        .toUpperCase()}</kbd>${words}</span>
       ${note && html`<small>${note}</small>`}
     </button>`;
   return html`
     <footer id="actions">
       ${!post && !work.isQueue() && state.list.rows.length > 0 && html`<p class="quiet">${say("selectFirst")}</p>`}
-      ${helps ? button("harmful", say("help"), say("staysUp")) : button("harmful", undefined, post && sayCategories(work.categoriesOf(post)))}
+      ${helps ? button("harmful", say("help"), say("staysUp"))
+        : button("harmful", undefined, post && sayCategories(work.categoriesOf(post)))}
       ${["harmless", "unsure", "skip", "undo"].map((action) => button(action))}
     </footer>`;
 }
@@ -122,10 +132,14 @@ function Filters() {
   const sites = Object.keys(state.boards);
   const boards = [...new Set(only.site ? state.boards[only.site] : Object.values(state.boards).flat())];
   return html`
-    <div class="row filters" onFocusIn=${() => work.loadBoards({ unlessBusy: true })}>
-      ${(sites.length > 1 || only.site) && html`
-        <${Choice} name="site" value=${only.site} options=${sites} onChange=${(site) => set({ site, board: undefined })} />`}
-      ${boards.length > 0 && html`<${Choice} name="board" value=${only.board} options=${boards} onChange=${(board) => set({ board })} />`}
+    <div class="row filters" onFocusIn=${() => work.loadBoards({ routine: true })}>
+      ${
+        (sites.length > 1 || only.site) &&
+        html`
+        <${Choice} name="site" value=${only.site} options=${sites} onChange=${(site) => set({ site, board: undefined })} />`
+      }
+      ${boards.length > 0 && html`
+        <${Choice} name="board" value=${only.board} options=${boards} onChange=${(board) => set({ board })} />`}
       <${Choice} name="category" value=${only.category} options=${state.session.categories}
         words=${(category) => say(`category.${category}`)} onChange=${(category) => set({ category })} />
     </div>`;
@@ -136,7 +150,7 @@ function Search() {
     event.preventDefault();
     const box = event.target.elements.words;
     // The box keeps the keys, so that typing the next id labels nothing. On a phone, the keyboard would hide the posts.
-    if (matchMedia("(hover: none)").matches) box.blur();
+    if (matchMedia("(pointer: coarse)").matches) box.blur();
     else box.select();
     work.openList("search", { words: box.value.trim() });
     redraw();
@@ -161,18 +175,26 @@ function Nothing() {
 }
 
 function Recent() {
-  const given = work.steps.filter(({ change }) => change && !change.rejected).slice(-RECENT).reverse();
-  return given.length > 0 && html`
+  const given = work.steps
+    .filter(({ change }) => change && !change.rejected)
+    .slice(-RECENT)
+    .reverse();
+  return (
+    given.length > 0 &&
+    html`
     <section id="recent">
       <h2>${say("recent")}</h2>
       <ul>
-        ${given.map(({ post, change }) => html`
+        ${given.map(
+          ({ post, change }) => html`
           <li key=${change.id}>
             <${LabelBadge} label=${change.judgement.label} /><bdi lang="ja">${post.text.slice(0, 200)}</bdi>
             ${outbox.waiting().includes(change) && html`<span class="quiet pending">${say("saving")}</span>`}
-          </li>`)}
+          </li>`,
+        )}
       </ul>
-    </section>`;
+    </section>`
+  );
 }
 
 export function Posts() {
@@ -182,8 +204,10 @@ export function Posts() {
   return html`
     ${name === "search" && html`<${Search} />`}
     <${Filters} />
-    ${shown.map((number) => html`
-      <${Card} key=${number} post=${posts.get(number)} isSelected=${number === selected} onSelect=${choose(number)} />`)}
+    ${shown.map(
+      (number) => html`
+      <${Card} key=${number} post=${posts.get(number)} isSelected=${number === selected} onSelect=${choose(number)} />`,
+    )}
     ${shown.length === 0 && html`<${Nothing} />`}
     ${more && html`<button onClick=${() => work.showMore()}>${say("more")}</button>`}
     ${work.isQueue() && html`<${Recent} />`}`;

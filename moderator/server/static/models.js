@@ -3,7 +3,14 @@ import { Detail, Remote } from "./server.js";
 import { html } from "./state.js";
 import { phrase, say, sayNumber, sayShare, sayTime } from "./words.js";
 
-const TONES = { promoted: "ok", forced: "review", held: "review", unfinished: "review", refused: "harmful", failed: "harmful" };
+const TONES = {
+  promoted: "ok",
+  forced: "review",
+  held: "review",
+  unfinished: "review",
+  refused: "harmful",
+  failed: "harmful",
+};
 
 const Badge = ({ tone = "", words }) => html`<span class="badge ${tone}">${say(words)}</span>`;
 
@@ -15,7 +22,8 @@ function Figures({ of: { figures, counts } }) {
     return html`
       <div>
         <dt class="quiet">${say(`figure.${name}`)}</dt>
-        <dd>${show(values[name])} ${Number.isFinite(before) && html`<span class="quiet">${say("before", show(before))}</span>`}</dd>
+        <dd>${show(values[name])}
+          ${Number.isFinite(before) && html` <span class="quiet">${say("before", show(before))}</span>`}</dd>
       </div>`;
   };
   const names = Object.keys(values).filter((name) => phrase(`figure.${name}`) && Number.isFinite(values[name]));
@@ -40,7 +48,8 @@ function Model({ model, current, isNewest }) {
 
 function sayCause({ code, kind, posts, before, after, labels, limit, share }) {
   if (!phrase(`cause.${code}`)) return null;
-  if (code.startsWith("reference")) return say(`cause.${code}`, phrase(`category.${kind}`) ?? say(kind), posts, before, after);
+  if (code.startsWith("reference"))
+    return say(`cause.${code}`, phrase(`category.${kind}`) ?? say(kind), posts, before, after);
   if (code.startsWith("recent")) return say(`cause.${code}`, sayShare(before), sayShare(after));
   return code === "random" ? say("cause.random", sayShare(share)) : say(`cause.${code}`, labels, limit);
 }
@@ -58,7 +67,8 @@ function Run({ run, inUse }) {
         ${run.model && html`<span class="quiet">${run.model}</span>`}
       </p>
       ${causes.map((cause) => cause && html`<p>${cause}</p>`)}
-      ${run.suspects.map(({ author, contrary, labels, undo }) => html`<p>${say("suspect", author, labels, contrary)} <code>${undo}</code></p>`)}
+      ${run.suspects.map(({ author, contrary, labels, undo }) => html`
+        <p>${say("suspect", author, labels, contrary)} <code>${undo}</code></p>`)}
       <${Figures} of=${run} />
       <${Detail} text=${untranslated.join("\n")} />
     </article>`;

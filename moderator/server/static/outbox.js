@@ -8,7 +8,7 @@ import { say } from "./words.js";
 
 const PREFIX = `moderator.outbox.2:${location.pathname}:`;
 const FINAL_STATUSES = [400, 409, 410];
-const TIMEOUT_SECONDS = 10;
+const PATIENCE = { seconds: 10 };
 
 // What earlier tabs left. One of them may still be open, but sending a change twice does no harm.
 let changes = Object.keys(localStorage)
@@ -30,18 +30,19 @@ export function add(post, fields) {
 }
 
 async function deliver(change) {
-  if (change.undoes) return change.entries?.length && ask("undo", { entries: change.entries }, TIMEOUT_SECONDS);
+  if (change.undoes) return change.entries?.length && ask("undo", { entries: change.entries }, PATIENCE);
   const stored = JSON.parse(localStorage.getItem(PREFIX + change.id));
   if (change.inherited && !stored) return; // another tab has sent it, and may have undone it since
   const body = { ...change.judgement, post: change.post, resent: Boolean(change.sent || stored?.sent || !stored) };
   remember(Object.assign(change, { sent: true }));
-  change.entries = (await ask("label", body, TIMEOUT_SECONDS)).entries;
-  for (const later of changes) if (later.undoes === change.id) remember(Object.assign(later, { entries: change.entries }));
+  change.entries = (await ask("label", body, PATIENCE)).entries;
+  for (const later of changes)
+    if (later.undoes === change.id) remember(Object.assign(later, { entries: change.entries }));
 }
 
 // Throws at the first change that may succeed later.
 export async function send() {
-  for (let change; (change = waiting()[0]); ) {
+  for (let change; (change = waiting()[0]);) {
     try {
       await deliver(change);
     } catch (error) {

@@ -6,7 +6,8 @@ const KEY = "moderator.key";
 const NAME = "moderator.author";
 const KEY_REFUSALS = ["no_key", "wrong_key", "forum_key"];
 
-export const randomName = () => crypto.getRandomValues(new Uint32Array(2)).reduce((name, n) => name + n.toString(36), "");
+export const randomName = () =>
+  crypto.getRandomValues(new Uint32Array(2)).reduce((name, n) => name + n.toString(36), "");
 
 // The key lasts as long as the tab. A cookie would go to every port of this host, and localStorage could be read by
 // a forum that shares this origin.
@@ -15,17 +16,20 @@ export function setKey(key) {
   state.session = state.refusal = null;
 }
 
+// Read once, as another tab may be given another name.
+let name = localStorage.getItem(NAME) ?? "";
 export const typedName = {
-  get: () => localStorage.getItem(NAME) ?? "",
-  set: (name) => localStorage.setItem(NAME, name),
+  get: () => name,
+  set: (typed) => localStorage.setItem(NAME, (name = typed)),
 };
 
 // Without a name, each browser still needs its own: otherwise one moderator's label would pass for another's.
-if (!localStorage.getItem(`${NAME}.unnamed`)) localStorage.setItem(`${NAME}.unnamed`, `web-${randomName().slice(0, 6)}`);
+if (!localStorage.getItem(`${NAME}.unnamed`))
+  localStorage.setItem(`${NAME}.unnamed`, `web-${randomName().slice(0, 6)}`);
 export const myName = () => state.session?.name ?? (typedName.get().trim() || localStorage.getItem(`${NAME}.unnamed`));
 
 // An error's `message` is in the page's language; its `detail` is the server's own, in English.
-export async function ask(route, body = {}, seconds = 60) {
+export async function ask(route, body = {}, { seconds = 60, keepalive = false } = {}) {
   const key = sessionStorage.getItem(KEY);
   const headers = { "Content-Type": "application/json", "X-Requested-With": "moderator" };
   if (key) headers.Authorization = `Bearer ${key}`;
@@ -33,7 +37,13 @@ export async function ask(route, body = {}, seconds = 60) {
   try {
     const signal = AbortSignal.timeout(seconds * 1000);
     // The address is relative, so that the page works under any path of a proxy.
-    response = await fetch(`review/${route}`, { method: "POST", headers, body: JSON.stringify(body), signal });
+    response = await fetch(`review/${route}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+      signal,
+      keepalive,
+    });
     answer = await response.json();
   } catch {
     throw new Error(say("error.unreachable") + (response ? ` (HTTP ${response.status})` : ""));
@@ -71,7 +81,10 @@ export class Remote extends Component {
   load = async () => {
     const [turn, { route, body, live }] = [++this.#turn, this.props];
     clearTimeout(this.#timer);
-    const outcome = await ask(route, body).then((answer) => ({ answer }), (failure) => ({ failure }));
+    const outcome = await ask(route, body).then(
+      (answer) => ({ answer }),
+      (failure) => ({ failure }),
+    );
     if (turn !== this.#turn) return;
     this.setState({ outcome: { ...outcome, body } });
     if (outcome.failure || live) this.#timer = setTimeout(this.load, POLL_MILLISECONDS);

@@ -7,9 +7,16 @@ const BLANK_LINES = /(\n(?:[\s\u200b-\u200f\u2060\u2800\u3164]*\n){3,})/;
 const DRAWN_LINE = /[ \u3000]{2,}\S|[|｜/／\\＼_＿￣─━│┃∧⌒]{2,}/;
 const SMALLEST_ART_PIXELS = 6;
 
+// Where several models have weighed the same words, a stop word comes first, then the categories, then the overall score.
 export function cluesOf({ clues = [], category_clues: byCategory = {} }) {
-  const all = [...Object.values(byCategory).flat(), ...clues].sort((a, b) => (b.added ?? 0) - (a.added ?? 0));
-  return all.filter((clue, n) => all.findIndex(({ text, field }) => text === clue.text && field === clue.field) === n);
+  const overlap = (a, b) =>
+    a.field === b.field && a.spans.some(([start, end]) => b.spans.some(([from, to]) => start < to && from < end));
+  const rank = (clue) => (clue.added ? Number.MAX_VALUE : Math.abs(clue.weight));
+  const kept = [];
+  for (const clue of [...clues.filter(({ added }) => added), ...Object.values(byCategory).flat(), ...clues]) {
+    if (!kept.some((other) => overlap(clue, other))) kept.push(clue);
+  }
+  return kept.sort((a, b) => rank(b) - rank(a));
 }
 
 export function clueStyle(clue) {
@@ -28,7 +35,7 @@ export function marked(post, field) {
   const characters = Array.from(post[field]); // spans count code points; a string's own indexes are UTF-16
   const styles = new Array(characters.length);
   const paint = (spans, style) => spans.forEach(([start, end]) => styles.fill(style, start, end));
-  for (const clue of cluesOf(post.result).toReversed()) if (clue.field === field) paint(clue.spans, clueStyle(clue));
+  for (const clue of cluesOf(post.result)) if (clue.field === field) paint(clue.spans, clueStyle(clue));
   paint(post.matches?.[field] ?? [], { class: "match" });
   const parts = [];
   for (let start = 0, end = 1; start < characters.length; end++) {
@@ -58,7 +65,8 @@ export class Text extends Component {
     this.#fit();
     const box = this.#box.current;
     const mark = box.querySelector("mark.match") ?? box.querySelector("mark.added, mark.harmful");
-    if (mark && mark.offsetTop + mark.offsetHeight > box.clientHeight) box.scrollTop = mark.offsetTop - box.clientHeight / 2;
+    if (mark && mark.offsetTop + mark.offsetHeight > box.clientHeight)
+      box.scrollTop = mark.offsetTop - box.clientHeight / 2;
     addEventListener("resize", this.#fit);
   }
 
@@ -84,13 +92,17 @@ export class Text extends Component {
   render({ post }, { cut, whole, wrapped }) {
     const art = isArt(post.text);
     const classes = ["text", art && !wrapped && "art", whole && "whole", cut && "cut"].filter(Boolean).join(" ");
-    const toggle = (words, change) => html`<button class="link" onClick=${() => this.setState(change)}>${words}</button>`;
+    const toggle = (words, change) =>
+      html`<button class="link" onClick=${() => this.setState(change)}>${words}</button>`;
     return html`
       <div class=${classes} lang="ja" ref=${this.#box} tabindex=${cut ? 0 : null}>${marked(post, "text")}</div>
-      ${(cut || art) && html`
+      ${
+        (cut || art) &&
+        html`
         <p class="details">
           ${cut && !whole && toggle(say("showWhole", Array.from(post.text).length), { whole: true })}
           ${art && toggle(say(wrapped ? "asArt" : "asText"), { wrapped: !wrapped })}
-        </p>`}`;
+        </p>`
+      }`;
   }
 }

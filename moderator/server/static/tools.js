@@ -16,16 +16,23 @@ export class Log extends Component {
         <p class="details">
           <${ActionTaken} action=${action} onRestore=${action.standing && (() => restore(action.post).then(reload))} />
         </p>
-        <button class="link excerpt" lang="ja" onClick=${() => (openPost(action.post), redraw())}>${action.excerpt || "…"}</button>
-        <p class="details quiet"><span>${sayCategories(action.categories)}</span><bdi>${action.site} · ${action.id}</bdi></p>
+        <button class="link excerpt" lang="ja"
+          onClick=${() => (openPost(action.post), redraw())}>${action.excerpt || "…"}</button>
+        <p class="details quiet"><span>${sayCategories(action.categories)}</span>
+          <bdi>${action.site} · ${action.id}</bdi></p>
         <${Detail} text=${action.error} />
       </li>`;
     const sites = Object.keys(state.boards);
     return html`
-      ${sites.length > 1 && html`
-        <div class="row filters"><${Choice} name="site" value=${site} options=${sites} onChange=${(site) => this.setState({ site })} /></div>`}
+      ${
+        sites.length > 1 &&
+        html`
+        <div class="row filters"><${Choice} name="site" value=${site} options=${sites}
+          onChange=${(site) => this.setState({ site })} /></div>`
+      }
       <${Remote} route="log" body=${{ count, site }} live>${({ actions, more }, { reload }) => html`
-        ${actions.length ? html`<ul class="log">${actions.map((action) => row(action, reload))}</ul>` : html`<p class="notice">${say("noActions")}</p>`}
+        ${actions.length ? html`<ul class="log">${actions.map((action) => row(action, reload))}</ul>`
+          : html`<p class="notice">${say("noActions")}</p>`}
         ${more && html`<button onClick=${() => this.setState({ count: count + LOG_PAGE })}>${say("more")}</button>`}`}
       <//>`;
   }
@@ -35,7 +42,8 @@ export class Log extends Component {
 let selectedWords = "";
 document.addEventListener("selectionchange", () => {
   const selection = getSelection();
-  if (selection.anchorNode?.parentElement?.closest(".post") && String(selection).trim()) selectedWords = String(selection).trim();
+  if (selection.anchorNode?.parentElement?.closest(".post") && String(selection).trim())
+    selectedWords = String(selection).trim();
 });
 
 export class StopWords extends Component {
@@ -61,7 +69,8 @@ export class StopWords extends Component {
     const row = ({ term, category }) => html`
       <li key=${term} class="details">
         <bdi lang="ja">${term}</bdi>${category && html`<span class="category">${say(`category.${category}`)}</span>`}
-        <button class="small" aria-label=${`${say("remove")}: ${term}`} onClick=${() => this.#change({ remove: term })}>${say("remove")}</button>
+        <button class="small" aria-label=${`${say("remove")}: ${term}`}
+          onClick=${() => this.#change({ remove: term })}>${say("remove")}</button>
       </li>`;
     return html`
       <form class="card" onSubmit=${submit}>
@@ -75,7 +84,8 @@ export class StopWords extends Component {
           <button>${say("add")}</button>
         </div>
         ${added && html`<p class="harmless" role="status">${say("added", added)}</p>`}
-        ${failure && html`<div class="failure" role="alert">${say("unchanged", failure.message)}<${Detail} text=${failure.detail} /></div>`}
+        ${failure && html`
+          <div class="failure" role="alert">${say("unchanged", failure.message)}<${Detail} text=${failure.detail} /></div>`}
       </form>
       <${Remote} route="stop-words" body=${{ changes }} live>
         ${(terms) => terms.length > 0 && html`<ul class="card terms">${terms.toReversed().map(row)}</ul>`}
@@ -85,22 +95,28 @@ export class StopWords extends Component {
 
 export class Trial extends Component {
   render(_, { text = "" }) {
-    const scores = ({ score, graham, robinson }) => say("scores", ...[score, graham, robinson].map((value) => value.toFixed(2)));
+    const scores = ({ score, graham, robinson }) =>
+      say("scores", ...[score, graham, robinson].map((value) => value.toFixed(2)));
     return html`
       <textarea id="trial" data-first rows="4" aria-label=${say("tryHint")} placeholder=${say("tryHint")}
         onInput=${(event) => this.setState({ text: event.target.value })}></textarea>
-      ${text.trim() && html`
+      ${
+        text.trim() &&
+        html`
         <${Remote} route="try" body=${text}>${(result, { body }) => html`
           <article class="card" aria-busy=${body !== text}>
             <p class="details">
               <${Verdict} of=${result} />
-              ${Object.entries(result.categories ?? {}).map(([name, score]) => html`
-                <span class="category">${say(`category.${name}`)} <small>${score.toFixed(2)}</small></span>`)}
+              ${Object.entries(result.categories ?? {}).map(
+                ([name, score]) => html`
+                <span class="category">${say(`category.${name}`)} <small>${score.toFixed(2)}</small></span>`,
+              )}
             </p>
             <${Text} post=${{ text: body, result }} />
             <${Clues} result=${result} />
             ${result.error ? html`<${Detail} text=${result.error} />` : html`<p class="quiet">${scores(result)}</p>`}
           </article>`}
-        <//>`}`;
+        <//>`
+      }`;
   }
 }

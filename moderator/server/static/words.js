@@ -6,11 +6,15 @@ const PHRASES = {
   labelled: ["Labelled", "ラベル済み"],
   search: ["Search", "検索"],
   log: ["Actions", "操作履歴"],
+  report: ["Report", "レポート"],
   "stop-words": ["Stop words", "NGワード"],
   try: ["Try", "試す"],
   models: ["Models", "モデル"],
   yourName: ["Your name", "あなたの名前"],
-  keyNeeded: ["Enter your key, or open the link that “moderator serve” showed.", "キーを入力するか、「moderator serve」が表示したリンクを開いてください。"],
+  keyNeeded: [
+    "Enter your key, or open the link that “moderator serve” showed.",
+    "キーを入力するか、「moderator serve」が表示したリンクを開いてください。",
+  ],
   signIn: ["Sign in", "ログイン"],
   signOut: ["Sign out", "ログアウト"],
   "refused.wrong_key": ["That key is wrong, or has been revoked.", "キーが違うか、無効になっています。"],
@@ -21,11 +25,11 @@ const PHRASES = {
   harmless: ["Harmless", "無害"],
   unsure: ["Unsure", "保留"],
   help: ["Needs help", "支援が必要"],
-  staysUp: ["stays visible", "非表示にしません"],
+  staysUp: ["stays visible", "表示のまま"],
   skip: ["Skip", "スキップ"],
   undo: ["Undo", "元に戻す"],
   selectFirst: ["Select a post first.", "先に投稿を選んでください。"],
-  changeCategory: ["Change", "分類を変更"],
+  changeCategory: ["Change", "変更"],
   chooseCategory: ["Choose a category", "分類を選ぶ"],
   close: ["Close", "閉じる"],
   recent: ["Just labelled", "直前のラベル"],
@@ -47,12 +51,15 @@ const PHRASES = {
   board: ["Board", "板"],
   category: ["Category", "分類"],
   "any.site": ["All sites", "全サイト"],
-  "any.board": ["All boards", "すべての板"],
-  "any.category": ["All categories", "すべての分類"],
+  "any.board": ["All boards", "全ての板"],
+  "any.category": ["All categories", "全分類"],
   searchHint: ["Words in a post, or its id", "本文の語句、または投稿ID"],
   more: ["Show more", "もっと見る"],
   loading: ["Loading…", "読み込み中…"],
-  noneWaiting: ["No post is waiting for you. New ones will appear here.", "確認待ちの投稿はありません。届くとここに表示されます。"],
+  noneWaiting: [
+    "No post is waiting for you. New ones will appear here.",
+    "確認待ちの投稿はありません。届くとここに表示されます。",
+  ],
   noneFiltered: ["No post that fits the filter is waiting.", "この絞り込みに該当する確認待ちの投稿はありません。"],
   noneStored: [
     "No post is stored yet. Bring some in with “moderator import” or “moderator crawl”.",
@@ -80,8 +87,14 @@ const PHRASES = {
   showWhole: ["▼ There is more: show all {0} characters", "▼ 続きがあります（全{0}文字を表示）"],
   asText: ["Show as text", "文章として表示"],
   asArt: ["Show as a picture", "AAとして表示"],
-  flood: ["A flood of {0} near-copies. Your decision goes to them all.", "ほぼ同じ内容の連続投稿が{0}件あります。まとめて判定します。"],
-  inFlood: ["One of a flood of {0}. Here, your decision goes to this post alone.", "連続投稿{0}件のうちの1件です。ここではこの投稿だけを判定します。"],
+  flood: [
+    "A flood of {0} near-copies. Your decision goes to them all.",
+    "ほぼ同じ内容の連続投稿が{0}件あります。まとめて判定します。",
+  ],
+  inFlood: [
+    "One of a flood of {0}. Here, your decision goes to this post alone.",
+    "連続投稿{0}件のうちの1件です。ここではこの投稿だけを判定します。",
+  ],
   record: ["This author’s labels: {0}", "この投稿者の判定歴: {0}"],
   needsHelp: ["The writer may need help, not removal.", "投稿者には、削除ではなく支援が必要かもしれません。"],
   noHelpText: [
@@ -91,7 +104,10 @@ const PHRASES = {
   copy: ["Copy the message", "案内文をコピー"],
   copied: ["Copied", "コピーしました"],
   "warning.erased": ["This post has just been deleted.", "この投稿は削除されました。"],
-  "warning.edited": ["This post has just been edited. This is its new text.", "この投稿は編集されました。新しい内容を表示しています。"],
+  "warning.edited": [
+    "This post has just been edited. This is its new text.",
+    "この投稿は編集されました。新しい内容を表示しています。",
+  ],
   "warning.judged": ["{0} has already labelled this post: {1}.", "{0} さんがすでに「{1}」と判定しています。"],
   "warning.colleague": ["{0} is looking at this post too.", "{0} さんもこの投稿を見ています。"],
 
@@ -114,10 +130,13 @@ const PHRASES = {
   "cause.breaker": ["automatic hiding had stopped", "自動非表示の停止中"],
   "cause.label": ["by a label", "ラベルによる"],
   "cause.undo": ["by a person", "手動"],
-  restore: ["Restore", "再表示する"],
+  restore: ["Restore", "再表示"],
   noActions: ["Nothing has been hidden, held or restored.", "非表示や再表示の記録はまだありません。"],
 
-  // Stop words and Try
+  // The report, stop words and Try
+  month: ["Month", "月"],
+  "any.month": ["This month", "今月"],
+  download: ["Download with plots", "グラフ付きでダウンロード"],
   stopWordsHint: [
     "A post that holds one of these words goes to review, even if the word is disguised.",
     "この語を含む投稿は、伏せ字などでも確認待ちになります。",
@@ -125,7 +144,10 @@ const PHRASES = {
   noCategory: ["No category", "分類なし"],
   add: ["Add", "追加"],
   remove: ["Remove", "削除"],
-  added: ["Added “{0}”. Stored posts are being scored again.", "「{0}」を追加しました。保存済みの投稿も判定し直します。"],
+  added: [
+    "Added “{0}”. Stored posts are being scored again.",
+    "「{0}」を追加しました。保存済みの投稿も判定し直します。",
+  ],
   tryHint: ["Type or paste any text. It is not stored.", "文章を入力すると判定と理由を表示します。保存はされません。"],
   scores: ["Score {0} · Graham {1} · Robinson {2}", "スコア {0} · Graham {1} · Robinson {2}"],
 
@@ -155,10 +177,16 @@ const PHRASES = {
   "error.unavailable": ["the store or the model cannot be used just now", "データベースかモデルを現在利用できません"],
   "error.server_error": ["the server failed", "サーバーでエラーが起きました"],
   "error.too_large": ["it is too long", "長すぎます"],
-  "error.invalid_request": ["the server did not understand; reload the page", "サーバーが受け付けません。再読み込みしてください"],
+  "error.invalid_request": [
+    "the server did not understand; reload the page",
+    "サーバーが受け付けません。再読み込みしてください",
+  ],
   "error.other_page": ["the server takes this for another site’s page", "別サイトからの要求として拒否されました"],
   "error.invalid_term": ["a stop word must be 1 to 100 visible characters", "NGワードは1〜100文字で入力してください"],
-  "error.config_unusable": ["config.toml has a mistake, or cannot be written", "config.toml に誤りがあるか、書き込めません"],
+  "error.config_unusable": [
+    "config.toml has a mistake, or cannot be written",
+    "config.toml に誤りがあるか、書き込めません",
+  ],
 
   // Models
   inUse: ["In use", "使用中"],
@@ -166,7 +194,10 @@ const PHRASES = {
   pinned: ["Pinned", "固定中"],
   rolledBack: ["Pinned, though a newer one is kept", "固定中（より新しいモデルあり）"],
   bundled: ["Bundled model", "同梱モデル"],
-  thresholds: ["A score of {0} or more needs a look; {1} or more is flagged.", "スコア {0} 以上は要確認、{1} 以上は有害判定です。"],
+  thresholds: [
+    "A score of {0} or more needs a look; {1} or more is flagged.",
+    "スコア {0} 以上は要確認、{1} 以上は有害判定です。",
+  ],
   runs: ["Nightly runs", "夜間の再学習"],
   noRuns: ["“moderator retrain” has not run yet.", "「moderator retrain」はまだ実行されていません。"],
   runsHint: [
@@ -174,7 +205,10 @@ const PHRASES = {
     "平均適合率とF1は、ラベルとの一致を0〜1で表します。高いほど良好です。",
   ],
   before: ["(the model before: {0})", "（前のモデル: {0}）"],
-  suspect: ["Of {1} new labels by {0}, {2} are suspect. To withdraw those:", "{0} の新しいラベル{1}件のうち{2}件が疑われます。取り消すには:"],
+  suspect: [
+    "Of {1} new labels by {0}, {2} are suspect. To withdraw those:",
+    "{0} の新しいラベル{1}件のうち{2}件が疑われます。取り消すには:",
+  ],
   "cause.reference_flagged": [
     "Of {1} check posts of the kind “{0}”, it flags {3}; the earlier model flagged {2}.",
     "「{0}」の検査用投稿{1}件のうち、検出が{2}件から{3}件に変わりました。",
@@ -183,10 +217,22 @@ const PHRASES = {
     "Of {1} check posts of the kind “{0}”, it would hide {3}; the earlier model, {2}.",
     "「{0}」の検査用投稿{1}件のうち、有害判定が{2}件から{3}件に変わりました。",
   ],
-  "cause.recent_flagged": ["It flags {1} of recent posts; the earlier model flagged {0}.", "最近の投稿の検出率が{0}から{1}に変わりました。"],
-  "cause.recent_removed": ["It would hide {1} of recent posts; the earlier model, {0}.", "最近の投稿の有害判定率が{0}から{1}に変わりました。"],
-  "cause.reversed": ["{0} new labels look reversed; the limit is {1}.", "逆に付けられたと見られるラベルが{0}件あります（上限{1}件）。"],
-  "cause.random": ["About {0} of the new labels look random.", "新しいラベルの約{0}がでたらめに見えます。"],
+  "cause.recent_flagged": [
+    "It flags {1} of recent posts; the earlier model flagged {0}.",
+    "最近の投稿の検出率が{0}から{1}に変わりました。",
+  ],
+  "cause.recent_removed": [
+    "It would hide {1} of recent posts; the earlier model, {0}.",
+    "最近の投稿の有害判定率が{0}から{1}に変わりました。",
+  ],
+  "cause.reversed": [
+    "{0} new labels look reversed; the limit is {1}.",
+    "逆に付けられたと見られるラベルが{0}件あります（上限{1}件）。",
+  ],
+  "cause.random": [
+    "{0} of the plainest posts are labelled harmful, with no pattern to learn.",
+    "ごく普通の投稿の{0}に有害ラベルが付いており、共通点がありません。",
+  ],
   "decision.promoted": ["Passed the checks", "合格"],
   "decision.forced": ["Failed the checks, but was forced into use", "不合格のまま強制採用"],
   "decision.held": ["Not put in use, as a model is pinned", "固定中のため未採用"],
@@ -221,10 +267,13 @@ export const phrase = (name) => PHRASES[name]?.[language === "ja" ? 1 : 0];
 export const sayNumber = numbers.format;
 export const sayShare = shares.format;
 export const sayTime = (time) => (Number.isNaN(+new Date(time)) ? "" : times.format(new Date(time)));
-export const sayCategories = (names) => names.map((name) => say(`category.${name}`)).join(language === "ja" ? "、" : ", ");
+export const sayCategories = (names) =>
+  names.map((name) => say(`category.${name}`)).join(language === "ja" ? "、" : ", ");
 
 export function say(name, ...values) {
-  return (phrase(name) ?? name).replace(/{(\d)}/g, (_, n) => (typeof values[n] === "number" ? sayNumber(values[n]) : values[n]));
+  return (phrase(name) ?? name).replace(/{(\d)}/g, (_, n) =>
+    typeof values[n] === "number" ? sayNumber(values[n]) : values[n],
+  );
 }
 
 export function sayAge(seconds) {

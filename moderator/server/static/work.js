@@ -10,12 +10,20 @@ import { say } from "./words.js";
 export const LISTS = ["review", "flagged", "labelled", "search"];
 const PAGE = 20;
 const IDLE_MILLISECONDS = 120_000; // after this long untouched, the page lets colleagues have its posts
-const SESSION = "moderator.session"; // it outlasts a reload, which therefore gets the same posts back
+const REST_FACTOR = 4; // so polling takes at most a fifth of the time
+const LONGEST_REST_MILLISECONDS = 12_000; // the server keeps a page's posts for it for 20 seconds
+const SESSION = "moderator.session"; // it outlasts a reload, so that the page does not wait for its own posts
 
 if (!sessionStorage.getItem(SESSION)) sessionStorage.setItem(SESSION, randomName());
 
 let lastTouched = Date.now();
 for (const type of ["keydown", "pointerdown", "wheel"]) addEventListener(type, () => (lastTouched = Date.now()), true);
+
+// A page that is closed gives up its posts at once.
+addEventListener("pagehide", () => {
+  if (state.session)
+    ask("next", { session: sessionStorage.getItem(SESSION), active: false }, { keepalive: true }).catch(() => {});
+});
 
 export const steps = []; // { list, post, change }, the post as it was before. A skip has no change
 
@@ -56,7 +64,9 @@ export function select(number) {
 // The categories that `harmful` would name.
 export function categoriesOf(post) {
   if (post.chosen) return post.chosen;
-  return post.judged && post.label_categories.length ? post.label_categories : Object.keys(verdictOf(post).categories ?? {});
+  return post.judged && post.label_categories.length
+    ? post.label_categories
+    : Object.keys(verdictOf(post).categories ?? {});
 }
 
 // The stored verdict is the one that was acted on. A post has none until the server has come to it.
@@ -151,9 +161,16 @@ function takeIn(list, answer) {
   } else {
     const stays = (number) => list.name !== "labelled" || number === list.selected || list.posts.get(number)?.label;
     // While a flood goes on, the server has ever newer posts to stand for it.
-    const floods = list.name === "flagged" ? list.rows.map((number) => list.posts.get(number)).filter((post) => post?.flood && !post.judged) : [];
-    const isShown = (number) => floods.some((post) => post.flood === list.posts.get(number)?.flood && post.number !== number);
-    list.rows = interleaved(list.rows, answer.order.filter((number) => !isShown(number))).filter(stays);
+    const floods =
+      list.name === "flagged"
+        ? list.rows.map((number) => list.posts.get(number)).filter((post) => post?.flood && !post.judged)
+        : [];
+    const isShown = (number) =>
+      floods.some((post) => post.flood === list.posts.get(number)?.flood && post.number !== number);
+    list.rows = interleaved(
+      list.rows,
+      answer.order.filter((number) => !isShown(number)),
+    ).filter(stays);
   }
   list.rows = list.rows.filter((number) => list.posts.has(number));
   for (const number of list.posts.keys()) if (!list.rows.includes(number)) list.posts.delete(number);
@@ -180,23 +197,31 @@ async function refresh(list) {
   if (answer.faults.length) notify(say("unsearched"), { detail: answer.faults.join("\n") });
 }
 
-// Runs `job` again if it is asked for while it runs, but never twice at once.
+// Runs `job` again if it is asked for while it runs, but never twice at once. A `routine` call is dropped if the job is
+// running or was slow last time, so that polling cannot keep a large store busy.
 function oneAtATime(job) {
-  let running, again;
+  let running, again, restUntil;
   const loop = async () => {
     for (again = true; again; redraw()) {
+      const started = performance.now();
       again = false;
       await job();
+      restUntil = performance.now() + Math.min(REST_FACTOR * (performance.now() - started), LONGEST_REST_MILLISECONDS);
     }
     running = null;
   };
-  return ({ unlessBusy } = {}) => {
-    again ||= !unlessBusy;
+  return ({ routine } = {}) => {
+    if (routine && (running || performance.now() < restUntil)) return;
+    again = true;
     return (running ??= loop());
   };
 }
 
-const failureOf = (work) => work.then(() => null, (error) => (state.session || !state.refusal ? error : null));
+const failureOf = (work) =>
+  work.then(
+    () => null,
+    (error) => (state.session || !state.refusal ? error : null),
+  );
 
 const count = oneAtATime(async () => {
   await failureOf(ask("waiting", state.list.only).then((status) => (state.status = status)));
@@ -219,5 +244,5 @@ export const sync = oneAtATime(async () => {
   failures.saving = await failureOf(outbox.send());
   redraw();
   failures.loading = LISTS.includes(state.view) ? await failureOf(refresh(state.list)) : null;
-  count({ unlessBusy: true });
+  count({ routine: true });
 });
