@@ -44,7 +44,8 @@ def unwrapped(chunks: Iterator[bytes], options: ReadOptions) -> tuple[Iterator[b
             break
         own_text = TEXT.candidates(members, options.text_column)
         # A post may hold its replies. But an API's "message" is only its status.
-        if own_text and (own_text != ["message"] or ID.candidates(members, options.id_column)):
+        is_post = ID.candidates(members, options.id_column) or members.keys() & {"replies", "children"}
+        if own_text and (own_text != ["message"] or is_post):
             break
         arrays = dict(_arrays_of_posts(members, options, _MAX_DEPTH))
         if len(arrays) > 1:

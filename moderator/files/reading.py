@@ -27,8 +27,9 @@ _JSON_OBJECT_START = re.compile(rb'\s*\{\s*("|$)')
 # In 2ch's form the date is the third field, and here it is the fourth.
 _NUMBERED_DAT = re.compile(rb"(?m)^\d+<>(?:(?:(?!<>).)*<>){2}\d{2,4}/\d")
 # Formats that are text, but whose lines are not posts: how each starts, and its extensions.
+# A tag with Japanese straight after it is more likely a post about that tag.
 _NOT_POSTS = {
-    "HTML": (rb"(?i)\s*<(!doctype html|html|head|body|table|meta)\b", (".html", ".htm", ".mht")),
+    "HTML": (rb"(?i)\s*<(!doctype html|html|head|body|table|meta)\b(?![^<>]*>[^\0-\x7f])", (".html", ".htm", ".mht")),
     "XML": (rb"\s*<(\?xml|!DOCTYPE|!--|rss\b|feed\b|[\w:]+( [^<>]*)?>\s*\n\s*<\w)", (".xml", ".rss", ".atom")),
     "JavaScript": (rb"\s*(window\.|(var|let|const) )[\w.$]+ *= *[\[{]", (".js",)),
     "SQL": (rb"\s*(-- (MySQL|MariaDB|phpMyAdmin|PostgreSQL)|/\*M?!\d|INSERT INTO |CREATE TABLE )", (".sql",)),

@@ -183,3 +183,11 @@ def test_posts_under_a_key_in_loose_json(read, monkeypatch, value, block_bytes):
 def test_a_line_before_a_json_document_is_named_as_the_fault(read):
     with pytest.raises(ModeratorError, match="does not start with a JSON object"):
         read("a.json", b'// saved today\n{"posts": [{"text": "a"}]}\n')
+
+
+def test_a_message_with_replies_and_no_id_is_the_post(read):
+    assert read("a.json", '{"message": "親", "replies": [{"message": "子"}]}'.encode()) == [(1, "親")]
+
+
+def test_a_first_post_about_a_tag_is_not_html(read):
+    assert read("a.txt", "<table>が崩れる\n".encode()) == [(1, "<table>が崩れる")]
