@@ -17,8 +17,8 @@ _CEILINGS = {"allow": OK, "review": REVIEW, "harmful": HARMFUL}
 _DEFAULT_CEILINGS = dict.fromkeys(CATEGORIES, REVIEW) | dict.fromkeys(OVERALL, HARMFUL) | {"profanity": OK}
 # A category is a cause of the overall score if it scores at least this share of the likeliest one. A guess.
 _SHARE_OF_LIKELIEST = 0.5
-# Where the likeliest causes are allowed, another counts from this score. Chosen by cross-validation.
-_LEAST_BESIDE_ALLOWED = 0.035
+# Under this score only the likeliest is a cause. Chosen by cross-validation, for boards that allow the likeliest.
+_LEAST_SECOND_CAUSE = 0.035
 # For a category that the model lacks, which only an added term can flag.
 _UNLEARNT = Thresholds(review=0.5, harmful=math.inf)
 
@@ -106,10 +106,11 @@ class Policy:
 
     def _causes(self, overall: int, by_category: Mapping[str, float]) -> tuple[int, list[str]]:
         """The categories behind the overall score's verdict, and that verdict as far as they bear it out."""
-        least = _SHARE_OF_LIKELIEST * max(map(by_category.__getitem__, OVERALL))
+        likeliest = max(map(by_category.__getitem__, OVERALL))
+        least = min(likeliest, max(_SHARE_OF_LIKELIEST * likeliest, _LEAST_SECOND_CAUSE))
         causes = [name for name in OVERALL if by_category[name] >= least]
         if all(map(self.allows, causes)):  # abuse in sexual words, say, scores mostly as sexual
-            return REVIEW, [name for name in OVERALL if by_category[name] >= _LEAST_BESIDE_ALLOWED]
+            return REVIEW, [name for name in OVERALL if by_category[name] >= _LEAST_SECOND_CAUSE]
         if by_category.get("self_harm", 0) >= max(least, self._rules["self_harm"].own.review):
             return REVIEW, causes  # the harsh words may well be aimed at the writer
         return overall, causes

@@ -27,9 +27,10 @@ Row = Mapping[str, Any]
 
 # How much a post counts beside one from the forum, and its logit offset. Chosen by cross-validation on the forum's.
 _PLAIN = 0.3, 0.0
-_WRITTEN = 0.2, 1.5
-_HARMLESS_SENTENCE = 0.2, 1.5
-_HARMFUL_SENTENCE = 0.15, 2.5
+_WRITTEN = 0.08, 1.5
+_WRITTEN_OTHER_HARM = 0.02, 1.5  # spam and the like, whose sexual or abusive words were seldom graded
+_HARMLESS_SENTENCE = 0.13, 1.5
+_HARMFUL_SENTENCE = 0.08, 2.5
 
 # The category of each file in sentences/harmful, and the others that its sentences may hold but are not graded for.
 _SENTENCE_FILES = {
@@ -62,7 +63,10 @@ def supporting_examples(data: Path) -> Iterator[Example]:
     for path in sorted((MODELS / "posts").glob("*.jsonl")):  # one file for each writer
         for row in map(json.loads, path.read_text("utf-8").splitlines()):
             label = _overall_label(row["grades"])
-            yield Example(row["text"], label, path.stem, False, *_WRITTEN, allowed=_NOT_GRADED, grades=row["grades"])
+            weight = (
+                _WRITTEN_OTHER_HARM if label == Label.HARMLESS and row["grades"].keys() - {"self_harm"} else _WRITTEN
+            )
+            yield Example(row["text"], label, path.stem, False, *weight, allowed=_NOT_GRADED, grades=row["grades"])
     for path in sorted((MODELS / "sentences" / "harmless").glob("*.txt")):
         for text in path.read_text("utf-8").splitlines():
             yield Example(text, Label.HARMLESS, None, False, *_HARMLESS_SENTENCE, allowed=_NOT_GRADED)

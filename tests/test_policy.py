@@ -28,6 +28,7 @@ def decide(score, by_category, learnt=LEARNT, added=(), **policy):
         (0.01, {}, {}, ("ok", [])),
         # The overall score decides for its four categories, which only name the cause.
         (0.9, {"sexual": 0.3, "hate": 0.01}, {}, ("harmful", ["sexual"])),
+        (0.2, {"hate": 0.01, "violence": 0.008}, {}, ("review", ["hate"])),
         (0.2, {"hate": 0.99}, {}, ("review", ["hate"])),
         (0.01, {"violence": 0.99}, {}, ("review", ["violence"])),
         (0.01, {"violence": 0.99}, {"violence": {"harmful": 0.98}}, ("harmful", ["violence"])),

@@ -64,13 +64,16 @@ class Fit(Section, frozen=True):
 
 
 class CategoryFit(Section, frozen=True):
-    """The category models. They are fitted as `Fit` says, but for the settings here."""
+    """The category models. The first four settings replace `Fit`'s for a category that is rare on the forum."""
 
-    c: Positive = 1.5
-    stop_words: NotNegative = 0.7
+    c: Positive = 2.0
+    # Runs of characters carry over to other writers' posts better than these kinds of clue do.
+    words: NotNegative = 0.4
+    pairs: NotNegative = 0.15
+    stop_words: NotNegative = 0.4
     length_allowance: NotNegative = 0.15
-    length_exponent: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.4  # 0.5 would be like TF-IDF's unit length
-    least_weight: NotNegative = 0.024  # a clue of smaller log-odds is left out, which keeps the model under 25 MB
+    length_exponent: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5  # like TF-IDF's unit length
+    least_weight: NotNegative = 0.02  # a clue of smaller log-odds is left out, which keeps the model under 25 MB
     # The scores from which a category flags a post, set where a tenth of other writers' near misses are flagged in all.
     review: Between = 0.55
     review_for_recall: Between = 0.35  # for violence, self-harm and defamation

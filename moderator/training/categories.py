@@ -25,6 +25,7 @@ LEAST_POSTS = 30  # of a category, to learn it from scratch. A guess
 _LEAST_TO_CALIBRATE_ON = 200  # representative posts of a category; with fewer, its score is calibrated on all posts
 # Larger offsets keep a rare category's model from learning that posts in the forum's own style never hold it.
 _RARE_OFFSET_SCALE = 1.5
+_OWN_SETTINGS = "c", "words", "pairs", "stop_words", "least_weight"
 _TARGETS = np.array([0, 0.1, 0.6, 1])  # by grade
 # A miss costs most in the urgent categories; and real defamation is terser, and scores lower, than the written kind.
 _FOR_RECALL = URGENT | {"defamation"}
@@ -59,16 +60,18 @@ def _fit_category(name: str, corpus: Corpus, design: Design, recipe: Recipe) -> 
     judged = known & (grades != BORDERLINE)
     if corpus.distinct(clear & corpus.representative) >= _LEAST_TO_CALIBRATE_ON:
         judged &= corpus.representative
-        weights, offsets, review = corpus.weights, corpus.logit_offsets, settings.review_if_common
+        # Written posts count for more than in the overall score: they hold the contempt that has no slur in it.
+        weights, offsets, review = np.sqrt(corpus.weights), corpus.logit_offsets, settings.review_if_common
+        own = replace(recipe.fit, least_weight=settings.least_weight / 2)
     else:  # the forum holds too little of it, so the other posts count in full
         weights, offsets = np.sign(corpus.weights), _RARE_OFFSET_SCALE * corpus.logit_offsets
         review = settings.review_for_recall if name in _FOR_RECALL else settings.review
+        own = replace(recipe.fit, **{key: getattr(settings, key) for key in _OWN_SETTINGS})
     labels = np.full(len(corpus), LABEL_ROW[Label.HARMLESS])
     labels[clear], labels[grades == BORDERLINE] = LABEL_ROW[Label.HARMFUL], LABEL_ROW[Label.UNSURE]
 
     scale = length_scale(design.lengths, recipe)
     targets = Targets(design.post, _TARGETS[grades] * known, weights * known, corpus.folds, offsets, scale)
-    own = replace(recipe.fit, c=settings.c, stop_words=settings.stop_words, least_weight=settings.least_weight)
     fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own))
     clue_weights, evidence = fit.run()
 
