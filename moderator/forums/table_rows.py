@@ -79,7 +79,7 @@ class TableReader:
         worded = [layout.text, *layout.wording_columns]
         self._searched = list(map(table.as_bytes, worded))
         # No known forum has a column that changes at every edit.
-        self._stamps = list(map(table.checksum, worded)) if layout.KEY else []
+        self._stamps = list(map(table.checksum, worded)) if layout.KEY or site.updated_column is None else []
         if site.updated_column:
             self._stamps[:1] = [table.as_bytes(layout.column(Role("updated", ()), site.updated_column))]
         self._selected = [*self._stamps, *map(table.as_bytes, [layout.text, *self._cell_columns])]

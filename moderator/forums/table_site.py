@@ -37,7 +37,7 @@ class TableSite(Section, frozen=True, kw_only=True):
     table: str
     id_column: str | None = None
     text_column: str | None = None
-    updated_column: str | None = None
+    updated_column: str | None = None  # None follows edits by a checksum; "" does not, except in a known forum
     # For each of these, "" means that the table has none, whatever its columns are called.
     title_column: str | None = None
     name_column: str | None = None

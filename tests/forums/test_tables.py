@@ -71,12 +71,21 @@ def test_random_keys_miss_nothing(forum, store, kind):
     assert set(verdicts(store)) == {key.hex() if isinstance(key, bytes) else key for key in keys}
 
 
+@pytest.mark.parametrize(("settings", "edited"), [({}, 1), ({"updated_column": ""}, 0)])
+def test_a_site_follows_edits_unless_it_is_told_not_to(forum, store, monkeypatch, settings, edited):
+    monkeypatch.setattr("moderator.forums.table_verdicts.SETTLING_SECONDS", -60)
+    forum.create([(1, KIND, 0)])
+    forum.score(store, **settings)
+    forum.db.query("UPDATE posts SET body = ?", [RUDE])
+    assert forum.score(store, **settings).tally.harmful == edited
+
+
 def test_edits_are_followed_even_within_one_second(forum, store, monkeypatch):
     forum.create([*kind_rows(range(12)), (12, RUDE, 100)])
     forum.score(store, updated_column="edited")
     assert queued(store)["12"].verdict == "harmful"
     forum.db.query("UPDATE posts SET body = ? WHERE id = 12", [KIND])
-    assert forum.score(store).tally.posts == 0
+    assert forum.score(store, updated_column="").tally.posts == 0
     assert forum.score(store, updated_column="edited").edited == 1
     assert (verdicts(store)[12], queued(store)["12"].verdict, queued(store)["12"].text) == ("ok", "ok", KIND)
 

@@ -103,7 +103,7 @@ def command(
             table=table,
             id_column=options.id_column,
             text_column=options.text_column,
-            updated_column=updated_column,
+            updated_column=updated_column or "",
             into=into,
             link=link,
             html=options.html,
