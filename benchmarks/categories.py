@@ -66,8 +66,12 @@ def peer_scores(data: Path, names: tuple[str, ...], texts: list[str]) -> dict[st
 
 
 def written(model: Model, rows: list[Row], peers: dict[str, Floats]) -> None:
-    """A peer gets, in each category, the threshold at which it flags as many harmless posts as we do."""
+    """A peer gets, in each category, the lowest threshold at which it flags as many harmless posts as we do.
+
+    That threshold is chosen with hindsight, so the bundled model's own scores are measured in the same way too.
+    """
     verdicts, harmless = _under(model, rows), _where(rows, lambda grades: not grades)
+    peers = {"bundled, with hindsight": verdicts.category_scores} | peers
     found: dict[str, list[float]] = {name: [] for name in ("bundled", *peers)}
     for name in WRITTEN:
         clear, ours = _graded(rows, name), _named(verdicts, name)
