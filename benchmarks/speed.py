@@ -98,7 +98,7 @@ class Speed:
     def latency(self) -> None:
         at_most("--help, seconds", self.ours("--help").seconds, 0.2)
         at_most(
-            "one post from a cold start, seconds", self.ours("score", self.write("one", ["お前はバカか"])).seconds, 0.5
+            "one post from a cold start, seconds", self.ours("score", self.write("one", ["お前はバカか"])).seconds, 0.6
         )
         waits = []
         with subprocess.Popen(

@@ -171,6 +171,8 @@ def _pair(
     reading = np.flatnonzero(~is_name[count:]) + count
     post = np.append(np.arange(count), np.array(fields.titled, np.int64))[source[reading]]
     if is_name.any():
+        if "self_harm" in scores.category_names:  # a gloomy nickname is no emergency at each of its owner's posts
+            scores.category_scores[is_name, scores.category_names.index("self_harm")] = 0
         counts = (scores.score >= _LEAST_NAME_SCORE) | (scores.category_scores >= _SURE_NAME_SCORE).any(1)
         counts &= ~doubtful
         counts[noted] = True

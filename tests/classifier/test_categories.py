@@ -4,7 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from moderator import Moderator
+from moderator import Moderator, Post
 from moderator.categories import CATEGORIES
 from moderator.classifier.heads import category_heads, joined_heads
 from moderator.classifier.model_file import load_model
@@ -51,3 +51,9 @@ def test_a_model_comes_apart_into_heads_and_together_again():
     assert np.array_equal(categories.fitted[scorer.rank], model.categories.fitted[model.scorer.rank[rows]])
     assert np.array_equal(categories.counted[scorer.rank], model.categories.counted[model.scorer.rank[rows]])
     assert np.array_equal(scorer.weights().fitted, model.scorer.weights().fitted)
+
+
+def test_a_gloomy_nickname_does_not_make_every_post_urgent():
+    words = "もう死にたい"
+    as_text, as_name = Moderator.load().score_many([words, Post("今日はカレーを作りました", name=words)])
+    assert (list(as_text["categories"]), as_name["verdict"]) == (["self_harm"], "ok")
