@@ -96,7 +96,7 @@ def assert_next_run_mends(db):
             pass
         assert retrain(db, Request()).decision in ("promoted", "unchanged")
         assert (store.dictionary.check().wrong, store.dictionary.backlog().size) == (0, 0)
-        assert Moderator.load().classifier.model.posts.tolist() == list(store.dictionary.posts_by_label().values())
+        assert Moderator.load().judge.model.posts.tolist() == list(store.dictionary.posts_by_label().values())
     assert not [*registry.folder().glob(".*"), *registry.folder().glob("candidate*")]
 
 
