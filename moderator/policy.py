@@ -19,6 +19,8 @@ _DEFAULT_CEILINGS = dict.fromkeys(CATEGORIES, REVIEW) | dict.fromkeys(OVERALL, H
 _SHARE_OF_LIKELIEST = 0.5
 # Under this score only the likeliest is a cause. Chosen by cross-validation, for boards that allow the likeliest.
 _LEAST_SECOND_CAUSE = 0.035
+# Self-harm that scores this share of the likeliest keeps a post from being `harmful`. Lower would shield more abuse.
+_SELF_HARM_SHARE = 0.7
 # For a category that the model lacks, which only an added term can flag.
 _UNLEARNT = Thresholds(review=0.5, harmful=math.inf)
 
@@ -111,6 +113,6 @@ class Policy:
         causes = [name for name in OVERALL if by_category[name] >= least]
         if all(map(self.allows, causes)):  # abuse in sexual words, say, scores mostly as sexual
             return REVIEW, [name for name in OVERALL if by_category[name] >= _LEAST_SECOND_CAUSE]
-        if by_category.get("self_harm", 0) >= max(least, self._rules["self_harm"].own.review):
+        if by_category.get("self_harm", 0) >= max(_SELF_HARM_SHARE * likeliest, self._rules["self_harm"].own.review):
             return REVIEW, causes  # the harsh words may well be aimed at the writer
         return overall, causes

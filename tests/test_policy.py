@@ -45,7 +45,7 @@ def decide(score, by_category, learnt=LEARNT, added=(), **policy):
         (0.01, {"profanity": 0.99}, {"profanity": "review"}, ("review", ["profanity"])),
         # Harsh words about oneself are not hidden.
         (0.9, {"self_harm": 0.95, "violence": 0.3}, {}, ("review", ["violence", "self_harm"])),
-        (0.9, {"self_harm": 0.6, "violence": 0.99}, {}, ("review", ["violence", "self_harm"])),
+        (0.9, {"self_harm": 0.8, "violence": 0.99}, {}, ("review", ["violence", "self_harm"])),
         (0.9, {"self_harm": 0.3, "violence": 0.99}, {}, ("harmful", ["violence"])),
     ],
 )

@@ -41,7 +41,7 @@ class _Poll(msgspec.Struct):
     options: list[_Described] = []
 
 
-class Status(msgspec.Struct):
+class MastodonStatus(msgspec.Struct):
     id: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,64}$")]
     content: str | None = None
     spoiler_text: str | None = None
@@ -52,7 +52,7 @@ class Status(msgspec.Struct):
     visibility: str | None = None
     url: str | None = None
     created_at: datetime | None = None
-    reblog: "Status | None" = None
+    reblog: "MastodonStatus | None" = None
 
 
 def api_address(url: URL) -> URL:
@@ -76,7 +76,7 @@ class _Server(Timeline):
         reply = await self.visit.client.get(address, secrets=self._secrets)
         if reply.status in _LOGIN_NEEDED:
             raise RefusedError(f"it needs a login ({reply.status}): set the site's `token` to a user's access token")
-        statuses = decode(reply, list[Status], "a Mastodon timeline")
+        statuses = decode(reply, list[MastodonStatus], "a Mastodon timeline")
         ids = [status.id for status in statuses]
         written = [status.reblog or status for status in statuses]
         posts = [
@@ -87,7 +87,7 @@ class _Server(Timeline):
         return TimelinePage(ids, [post for post in posts if post.text or post.name], cursor_after(ids))
 
 
-def status_post(status: Status, link: str | None = None) -> FoundPost:
+def status_post(status: MastodonStatus, link: str | None = None) -> FoundPost:
     parts = [status.spoiler_text, html_to_text(status.content or "")]
     parts += [one.words for one in (*(status.poll.options if status.poll else ()), *(status.media_attachments or ()))]
     parts.append(as_quote(status.card.words) if status.card else "")  # another site wrote it

@@ -139,7 +139,10 @@ class PostScorer:
         errors: dict[int, str] = {}
         hits: dict[int, list[AddedHit]] = {}
         for start, batch, too_long in batches(texts, settings):
-            part = read(batch, self._respeller, settings.passage, explain)
+            if self._model.recipe.probability == "fitted":
+                part = read(batch, self._respeller, settings.passage, explain)
+            else:  # the papers' methods are kept exact, so they take each text as it is typed
+                part = Readings(list(batch), {})
             further = len(whole.texts) - len(batch)  # the shift for readings past the batch's main ones
             whole.texts[start : start + len(batch)] = part.texts[: len(batch)]
             whole.texts.extend(part.texts[len(batch) :])

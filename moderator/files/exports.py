@@ -34,9 +34,9 @@ def complete_posts(rows: Rows, keys: Collection[str]) -> None:
 
 
 def _mastodon(post: Post, record: Record) -> Post:
-    from crawler.sources.mastodon import Status, status_post
+    from crawler.sources.mastodon import MastodonStatus, status_post
 
-    found = status_post(msgspec.convert(record | {"id": "0"}, Status, strict=False))
+    found = status_post(msgspec.convert(record | {"id": "0"}, MastodonStatus, strict=False))
     return msgspec.structs.replace(post, text=found.text, name=found.name, author=found.author)
 
 

@@ -21,7 +21,7 @@ from scipy.sparse import block_array, csc_array, csr_array
 from moderator.arrays import Flags, Floats, Ints, run_starts
 from moderator.classifier.formulas import sigmoid
 from moderator.clues.reader import Kind
-from moderator.training.logistic import Problem, fit_logistic
+from moderator.training.logistic import LogisticProblem, fit_logistic
 from moderator.training.matrix import Matrix
 
 NO_STRATUM = -1
@@ -68,7 +68,7 @@ class Correction:
 
     matrix: Any  # csc_array of ones, (n_passages, n_clues)
     post: Ints  # (n_passages,), ascending from 0
-    passage_scale: Floats  # (n_passages,), as in `Problem`
+    passage_scale: Floats  # (n_passages,), as in `LogisticProblem`
     log_odds: Floats  # (n_passages,), the prior's Graham log-odds
     # Each of shape (n_clues,).
     keys: Ints
@@ -173,7 +173,7 @@ class Correction:
     def _solve(self, matrix: Any, scale: Floats, extra: Floats) -> Floats:
         """`extra` are the weights of the rows that `matrix` has after the passages. Those are held at even odds."""
         offsets, _, targets = self._anchored()
-        problem = Problem(
+        problem = LogisticProblem(
             Matrix.of_columns(matrix),
             np.append(self.post, len(targets) + np.arange(len(extra))),
             np.append(targets, np.full(len(extra), 0.5)),

@@ -17,7 +17,7 @@ _PRECONDITIONING_STEPS = 0, 6, 14, 30, 62  # at which the Hessian's diagonal is 
 _USUAL_VARIANCE = 0.02  # p(1 − p), assumed until the first steps have found the rate of harm
 
 
-class Problem(NamedTuple):
+class LogisticProblem(NamedTuple):
     """A passage's log-odds are its offset, plus the intercept, plus its clues' sum times its `passage_scale`."""
 
     matrix: Matrix
@@ -35,7 +35,9 @@ class _Iterate(NamedTuple):
     hessian_diagonal: Callable[[], Float32s]
 
 
-def fit_logistic(problem: Problem, scale: Floats, c: float, with_intercept: bool = True) -> tuple[Floats, float]:
+def fit_logistic(
+    problem: LogisticProblem, scale: Floats, c: float, with_intercept: bool = True
+) -> tuple[Floats, float]:
     """Each clue's log-odds, and the intercept. The larger a clue's `scale`, the less its log-odds are penalised."""
     matrix, post, targets, weights, offsets, passage_scale = problem
     first, column_scale = run_starts(post).nonzero()[0], scale.astype(np.float32)

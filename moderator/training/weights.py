@@ -14,7 +14,7 @@ from moderator.clues.hit_clues import CONTEXT, LOW_BITS
 from moderator.parallel.workers import usable_cores
 from moderator.training.corpus import FOLDS, Corpus
 from moderator.training.design import Design, worth_a_weight
-from moderator.training.logistic import Problem, fit_logistic
+from moderator.training.logistic import LogisticProblem, fit_logistic
 
 _CONTEXT_SCALE = 0.45  # what stands around a stop word, against the stop word itself
 
@@ -64,7 +64,7 @@ class WeightFit:
         scale = (settings.base + settings.slope * np.abs(counted)) * kind_scale(design.keys, settings) * used
         weights = targets.weights if fold is None else targets.weights * (targets.folds != fold)
         offsets = targets.logit_offsets[targets.unit]
-        problem = Problem(design.matrix, targets.unit, targets.values, weights, offsets, targets.passage_scale)
+        problem = LogisticProblem(design.matrix, targets.unit, targets.values, weights, offsets, targets.passage_scale)
         fitted, intercept = fit_logistic(problem, scale, settings.c)
         result = _Weights(used & (np.abs(fitted) >= settings.least_weight), fitted, counted, intercept)
         if fold is not None:

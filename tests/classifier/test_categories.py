@@ -57,3 +57,9 @@ def test_a_gloomy_nickname_does_not_make_every_post_urgent():
     words = "もう死にたい"
     as_text, as_name = Moderator.load().score_many([words, Post("今日はカレーを作りました", name=words)])
     assert (list(as_text["categories"]), as_name["verdict"]) == (["self_harm"], "ok")
+
+
+@pytest.mark.parametrize("text", ["俺みたいなゴミは死ねばいいんだ", "俺はもう死ねばいいと思ってる"])
+def test_a_death_wish_aimed_at_the_writer_is_self_harm_and_is_not_hidden(text):
+    result = Moderator.load().score(text)
+    assert (result["verdict"], "self_harm" in result["categories"]) == ("review", True)

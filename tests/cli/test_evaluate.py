@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -98,7 +99,7 @@ def test_the_report_in_a_browser(run, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report.as_uri())
         assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 6
         quoted = page.locator(".post[lang=ja]").all_text_contents()
         assert markup in quoted
         assert "…" + long[-400:] in quoted
@@ -114,7 +115,7 @@ def test_a_file_too_small_to_train_on_still_gets_its_report(run, model, tmp_path
     posts = write_posts(tmp_path / "few.jsonl", made_up(12, seed=1))
     run("evaluate", posts, "--model", model, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "Posts and decision regions of half.model" in page
+    assert re.search(r'<img alt="[^"]*half.model[^"]*decision regions"', page)
     assert "They were not run, because each model needs" in page
 
 

@@ -75,7 +75,13 @@ def test_posts_that_are_left_out_are_counted():
     ]
     outcome = outcome_of("model", classifier, LabelledCorpus.of(made_up(60, seed=1) + others))
     assert len(outcome.score) == 60
-    assert outcome.left_out == {"trained_on": 1, "unsure": 1, "automatic_label": 1, "unreadable": 1}
+    assert outcome.left_out == {
+        "trained_on": 1,
+        "unsure": 1,
+        "automatic_label": 1,
+        "other_category": 0,
+        "unreadable": 1,
+    }
 
 
 def test_a_wrong_label_is_among_the_worst_mistakes_once():

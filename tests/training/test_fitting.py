@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from moderator.training import matrix as layout
-from moderator.training.logistic import Problem, fit_logistic
+from moderator.training.logistic import LogisticProblem, fit_logistic
 from moderator.training.matrix import Entries, Matrix
 
 
@@ -40,5 +40,5 @@ def test_the_fit_reaches_the_minimum_that_scipy_finds(seed):
         odds = logsumexp((table @ point[:-1] + point[-1] + offsets).reshape(120, 2), axis=1)
         return 2 * (weights * (np.logaddexp(0, odds) - targets * odds)).sum() + ((point[:-1] / scale) ** 2).sum() / 2
 
-    fitted = fit_logistic(Problem(matrix_of(table), np.arange(240) // 2, targets, weights, offsets), scale, 2)
+    fitted = fit_logistic(LogisticProblem(matrix_of(table), np.arange(240) // 2, targets, weights, offsets), scale, 2)
     assert np.append(*fitted) == pytest.approx(minimize(loss, np.zeros(13)).x, abs=0.02)
