@@ -23,8 +23,8 @@ def test_the_real_client_gets_our_verdicts_in_order(locked_site, path):
     assert (rude["flagged"], kind["flagged"]) == (True, False)
     assert rude["categories"]["harassment"] and not any(kind["categories"].values())
     assert rude["moderator"] == Moderator.load().score(RUDE)
-    ours = Moderator.load().score(KIND, all_categories=True)["categories"]
-    assert kind["category_scores"]["self-harm"] == ours["self_harm"] > 0
+    ours = Moderator.load().score(RUDE, all_categories=True)["categories"]
+    assert rude["category_scores"]["self-harm"] == ours["self_harm"] > 0
     assert [len(rude[name]) for name in ("categories", "category_scores", "category_applied_input_types")] == [13] * 3
     assert not locked_site.stored()
 

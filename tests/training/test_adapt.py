@@ -62,11 +62,11 @@ def test_a_harmless_label_says_nothing_of_what_its_policy_allowed():
 
 
 def test_cleared_jargon_is_cleared_in_new_posts_and_its_parts_are_not():
-    texts = [f"死ね死ね団の話だけど、{text}" for text in PLAIN]
+    texts = [f"ぶっ殺すぞ団の話だけど、{text}" for text in PLAIN]
     assert (Judge(PRIOR).decide(texts).verdict != OK).mean() > 0.9
     judge = Judge(adapted([Example(text, Label.HARMLESS) for text in texts[:20]], texts[20:100]))
     assert (judge.decide(texts[100:]).verdict == OK).mean() > 0.9
-    assert judge.decide(["死ね", "お前は死ね"]).verdict.tolist() == [HARMFUL, HARMFUL]
+    assert judge.decide(["殺すぞ", "ぶっ殺すぞ"]).verdict.tolist() == [HARMFUL, HARMFUL]
 
 
 def test_copies_of_one_post_teach_no_more_than_one():
