@@ -49,6 +49,12 @@ class Pin(Versioned, kw_only=True):
     """While its file exists, `retrain` leaves the current model in use."""
 
 
+class _Held(Versioned, kw_only=True):
+    """A model that was forced while another was pinned. The nights follow it until a model is next put in use."""
+
+    id: str
+
+
 def folder() -> Path:
     return current_model_pointer().parent
 
@@ -86,6 +92,16 @@ def current_card() -> Card | None:
     return card_of(current())
 
 
+def card_to_follow() -> Card | None:
+    """The model whose baseline, and whose way of training, the next night takes over."""
+    held = read_record(folder() / "forced", _Held)
+    return (held and card_of(held.id)) or current_card()
+
+
+def hold_forced(model_id: str) -> None:
+    write_record(_Held(id=model_id), folder() / "forced")
+
+
 def is_on_bundled(card: Card) -> bool:
     """Whether the model corrects a bundled model, of this release or of an earlier one."""
     snapshot = None if card.baseline else read_record(folder() / f"{card.id}.snapshot", _Snapshot)
@@ -94,7 +110,7 @@ def is_on_bundled(card: Card) -> bool:
 
 def baseline_for(built_on: str | None) -> str:
     """The model that a candidate is checked against. `built_on` is as on a card."""
-    card = current_card()
+    card = card_to_follow()
     baseline = card_of(card.baseline or card.id) if card else None
     # A forced model that was made another way, or on an earlier release's bundled model, is no guide to this one.
     is_alike = baseline and baseline.built_on == built_on and is_on_bundled(baseline) == bool(built_on)
@@ -107,7 +123,7 @@ def is_pinned() -> bool:
 
 def kept_models() -> list[dict[str, Any]]:
     """The kept models as plain records, newest first. The last is the bundled one, whose id is `bundled`."""
-    in_use, pinned, card = current(), is_pinned(), current_card()
+    in_use, pinned, card = current(), is_pinned(), card_to_follow()
     shown = "id", "made", "recipe", "from_scratch", "forced", "counts", "figures"
     records = [msgspec.to_builtins(card) for card in cards()]
     records.append(dict(zip(shown, (BUNDLED, None, "default", False, False, {}, {}), strict=True)))
@@ -122,9 +138,10 @@ def kept_models() -> list[dict[str, Any]]:
 def make_current(model_id: str) -> None:
     if model_id == BUNDLED:
         current_model_pointer().unlink(missing_ok=True)
-        return
-    with replacing(current_model_pointer()) as file:
-        file.write(f"{path_of(model_id).name}\n".encode())
+    else:
+        with replacing(current_model_pointer()) as file:
+            file.write(f"{path_of(model_id).name}\n".encode())
+    (folder() / "forced").unlink(missing_ok=True)
 
 
 def use(name: str | None) -> str:
@@ -159,9 +176,9 @@ def unpin() -> bool:
 
 
 def prune(keep: int) -> None:
-    """Delete all but the newest models, the current one and its baseline; and whatever a killed run left."""
-    card = current_card()
-    wanted = {card.id for card in cards()[:keep]} | {current(), card.baseline if card else None}
+    """Delete all but the newest models, the current one and the baselines; and whatever a killed run left."""
+    baselines = {card.baseline for card in (current_card(), card_to_follow()) if card}
+    wanted = {card.id for card in cards()[:keep]} | {current(), *baselines}
     for suffix in "card", "snapshot", "model":  # cards first, as a card promises a whole model
         for path in folder().glob(f"*.{suffix}"):
             if path.stem not in wanted and _OURS.fullmatch(path.stem):

@@ -144,7 +144,12 @@ class _Night:
         return update
 
     def _inputs(self, labels: tuple[str, int, int]) -> str:
-        models = [_id_in_file(registry.BUNDLED), _id_in_file(registry.current()), registry.is_pinned()]
+        card = registry.card_to_follow()
+        models = [
+            *map(_id_in_file, (registry.BUNDLED, registry.current())),
+            registry.is_pinned(),
+            card and card.baseline,
+        ]
         settings = [self._recipe, self._from_scratch, self._settings.margin, self._config.scoring.thresholds]
         return xxh3_64_hexdigest(msgspec.json.encode([version("moderator"), labels, models, settings]))
 
@@ -166,7 +171,7 @@ class _Night:
         from moderator.nightly.gate import run_gate
 
         self._report("Testing the new model")
-        run, card, thresholds = self._run, registry.current_card(), self._config.scoring.thresholds
+        run, card, thresholds = self._run, registry.card_to_follow(), self._config.scoring.thresholds
         result = run_gate(self._store, candidate.model, baseline, thresholds, self._settings.margin, run.name)
         run.reasons, run.causes = result.reasons, result.causes
         run.figures = {name: round(value, 4) for name, value in (candidate.figures | result.figures).items()}
@@ -206,11 +211,13 @@ class _Night:
         run.decision = "held" if registry.is_pinned() and not same else "promoted"
         if run.decision == "promoted":
             registry.make_current(run.model)
+        elif run.forced:
+            registry.hold_forced(run.model)
         registry.prune(self._settings.keep)
 
 
 def _chosen_recipe(request: Request, settings: RetrainSettings) -> tuple[Recipe, bool]:
-    card, names = registry.current_card(), recipe_names()
+    card, names = registry.card_to_follow(), recipe_names()
     if request.recipe:
         recipe = load_recipe(request.recipe)
     elif settings.recipe:

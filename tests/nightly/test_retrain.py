@@ -255,6 +255,23 @@ def test_a_pinned_model_stays_and_is_never_pruned(trained, home):
     assert (night().decision, Moderator.load().model_id) == ("promoted", held.model)
 
 
+def test_a_model_forced_under_a_pin_is_the_baseline_until_another_is_chosen(forum, home):
+    (home / "config.toml").write_text("[retrain]\nkeep = 1\n")
+    registry.use("bundled")
+    forum.save(holding_common_word(forum.first + forum.traffic))
+    forced = night(force=True)
+    assert (forced.decision, forced.forced) == ("held", True)
+    forum.save([post for post in forum.posts(30) if not holding_common_word([post])])
+    assert night().decision == "held"
+    registry.unpin()
+    assert (night().decision, registry.current_card().baseline) == ("promoted", forced.model)
+
+    registry.use("bundled")
+    assert night(force=True).forced
+    registry.use("bundled")
+    assert night().decision == "refused"
+
+
 def test_a_damaged_model_is_replaced(trained):
     model_id = registry.current()
     registry.path_of(model_id).write_bytes(b"junk")
