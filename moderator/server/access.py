@@ -36,6 +36,7 @@ class Caller(NamedTuple):
     right: Right
     name: str | None = None  # None for a key that people share: the `key` setting, and the first key
     sent_a_key: bool = True
+    site: str | None = None  # the only one that the key may act for
 
     def require(self, right: Right) -> None:
         if self.right >= right:
@@ -45,6 +46,12 @@ class Caller(NamedTuple):
         if self.sent_a_key:
             raise Refusal(401, "the key is wrong", "wrong_key")
         raise Refusal(401, "send a key as `Authorization: Bearer KEY`; `moderator keys add` makes one", "no_key")
+
+    def site_for(self, named: str | None) -> str | None:
+        """The site that a request is about: the one that it names, or else the key's own."""
+        if self.site is not None and named not in (None, self.site):
+            raise Refusal(403, f"this key is for the site {self.site!r}, not {named!r:.80}", "other_site")
+        return self.site or named
 
     def labeller(self, claimed: str | None, default: str = "api") -> str:
         """The name to keep with a label. The holder of a named key cannot pass for anyone else."""
@@ -82,7 +89,7 @@ class Access:
             raise Refusal(503, "the server cannot read its keys; its log says why") from None
         if key:
             right = Right.REVIEW if key.role == "moderator" else Right.WRITE
-            return Caller(right, None if key.name == FIRST_KEY else key.name)
+            return Caller(right, None if key.name == FIRST_KEY else key.name, site=key.site)
         may_score = not self._is_closed and self._is_local(headers)
         return Caller(Right.SCORE if may_score else Right.PUBLIC, None, bool(secret))
 

@@ -28,6 +28,7 @@ class Key(msgspec.Struct):
     digest: str
     created: float  # in seconds since 1970
     revoked: float | None = None
+    site: str | None = None  # the only one that a forum's key may act for; None is every site
 
 
 class _Contents(msgspec.Struct):
@@ -78,14 +79,14 @@ class KeyFile:
         """Whether the operator has ever added one: revoking the last must not open the server up again."""
         return any(key.name != FIRST_KEY for key in self.by_digest().values())
 
-    def add(self, name: str, role: Role) -> str:
+    def add(self, name: str, role: Role, site: str | None = None) -> str:
         """Returns the new key itself, which cannot be had again."""
         if not _NAME.fullmatch(name) or name == FIRST_KEY:
             raise ModeratorError(f"a key's name is up to 40 letters, digits, spaces and . @ _ -, and not {FIRST_KEY!r}")
         with self._editing() as keys:
             if any(key.name == name and not key.revoked for key in keys):
                 raise ModeratorError(f"{name!r} has a key already; to replace it, first revoke it")
-            return _append_new(keys, name, role)
+            return _append_new(keys, name, role, site)
 
     def revoke(self, name: str) -> None:
         with self._editing() as keys:
@@ -122,7 +123,7 @@ class KeyFile:
                 file.write(msgspec.json.format(msgspec.json.encode(_Contents(FORMAT_VERSION, keys))))
 
 
-def _append_new(keys: list[Key], name: str, role: Role) -> str:
+def _append_new(keys: list[Key], name: str, role: Role, site: str | None = None) -> str:
     secret = f"mod_{secrets.token_urlsafe(32)}"  # the prefix keeps a leading - from reading as an option
-    keys.append(Key(name, role, digest(secret.encode()), time.time()))
+    keys.append(Key(name, role, digest(secret.encode()), time.time(), site=site))
     return secret

@@ -48,7 +48,7 @@ class ScoreRequest(_Fields, forbid_unknown_fields=True):
     all_categories: bool = False
     policy: str | None = None
     queue: bool | Literal["flagged"] = False
-    site: str = "api"
+    site: str | None = None
 
 
 class PostResult(Result, total=False):

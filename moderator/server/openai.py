@@ -8,7 +8,7 @@ import msgspec
 from fastapi import APIRouter, Request, Response
 
 from moderator.post import Post
-from moderator.server.access import Right
+from moderator.server.access import Right, caller
 from moderator.server.http_api import HttpApi
 from moderator.server.limits import MAX_BATCH
 from moderator.server.metrics import count_results
@@ -97,7 +97,7 @@ def moderation(result: Result, scores: Mapping[str, float]) -> dict[str, object]
 @router.post("/v1/moderations")
 async def moderations(request: Request) -> Response:
     asked = await read(request, _ModerationRequest)
-    options = Options(policy=asked.policy, site="openai")
+    options = Options(policy=asked.policy, site=caller(request).site or "openai")
     scored = await services(request).scoring.score_as(_scored, list(map(Post, asked.texts())), options, request)
     count_results([one.result for one in scored])
     results = [moderation(one.result, one.scores) for one in scored]

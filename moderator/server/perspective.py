@@ -280,7 +280,8 @@ async def suggest_score(request: Request) -> Response:
             raise _Invalid(f"Only TOXICITY learns from suggestions, not {name}.")
         raise _unsupported(name, asked.requested_languages or _detected(text))
     label = _suggested_label(asked.attribute_scores["TOXICITY"], text)
-    site = asked.community_id or "perspective"
+    # Clients such as Coral choose the community themselves, so a key's own site comes first.
+    site = caller(request).site or asked.community_id or "perspective"
     id = asked.client_token or hashlib.sha256(text.encode()).hexdigest()[:32]
     # As an imported label it gives way to a moderator's: Coral reports a rejection for any reason as toxic.
     batch = todays_batch(LabelSource.IMPORT, caller(request).labeller("perspective"), site)

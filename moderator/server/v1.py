@@ -39,6 +39,8 @@ from moderator.verdicts import Result, Verdicts
 
 router = APIRouter()
 
+_DEFAULT_SITE = "api"
+
 
 def _check_size(batch: int) -> None:
     if batch > MAX_BATCH:
@@ -56,8 +58,8 @@ def _posts_of(asked: ScoreRequest) -> tuple[list[Id | None], list[Post]]:
     raise Refusal(400, "give either `text`, a string, or `posts`, a list")
 
 
-def _record(store: Store, asked: ScoreRequest, posts: dict[str, Post], verdicts: Verdicts) -> Recorded:
-    return pipeline(store).record(asked.site, posts, verdicts, queue=asked.queue is True, policy=asked.policy)
+def _record(store: Store, site: str, asked: ScoreRequest, posts: dict[str, Post], verdicts: Verdicts) -> Recorded:
+    return pipeline(store).record(site, posts, verdicts, queue=asked.queue is True, policy=asked.policy)
 
 
 def _store_notes(id: str, recorded: Recorded) -> dict[str, object]:
@@ -89,12 +91,14 @@ async def score(request: Request) -> Response:
     """Score one post or a batch. Nothing is stored without `queue`."""
     asked = await read(request, ScoreRequest)
     ids, posts = _posts_of(asked)
-    options = Options(asked.explain, asked.policy, asked.site)
+    site = caller(request).site_for(asked.site)
+    site = _DEFAULT_SITE if site is None else site
+    options = Options(asked.explain, asked.policy, site)
     plain = all_categories if asked.all_categories else flagged_categories
     to_results = _with_clues_encoded(plain) if asked.explain else plain
     if asked.queue:
         caller(request).require(Right.WRITE)
-        checked_name(asked.site, "a site")
+        checked_name(site, "a site")
         by_id = {str(id): post for id, post in zip(ids, posts, strict=True) if id not in (None, "")}
         if len(by_id) < len(posts):
             raise Refusal(400, "to be queued, every post needs an `id` of its own")
@@ -103,7 +107,7 @@ async def score(request: Request) -> Response:
         remaining, notes = iter(by_id.items()), []
         for verdicts in pieces:  # a transaction for each, so that an urgent post need not wait for a whole batch
             piece = dict(islice(remaining, len(verdicts.verdict)))
-            recorded = await services(request).storage.write(_record, asked, piece, verdicts)
+            recorded = await services(request).storage.write(_record, site, asked, piece, verdicts)
             notes += [_store_notes(id, recorded) for id in piece]
         results = [result for verdicts in pieces for result in to_results(verdicts)]
         answers = [{"id": id, **result, **note} for id, result, note in zip(ids, results, notes, strict=True)]
@@ -144,7 +148,7 @@ def _find(store: Store, id: str, site: str | None) -> int:
 def _give(store: Store, asked: LabelRequest, batch: Batch) -> int:
     labels = _labels_of(asked)
     sent = {str(post.id): post.as_post(post.text, post.post_author) for post in labels if post.text is not None}
-    numbers = save_posts(store, asked.site or "api", sent)
+    numbers = save_posts(store, asked.site or _DEFAULT_SITE, sent)
     given = {}
     for post in labels:
         number = _find(store, str(post.id), asked.site) if post.text is None else numbers.get(str(post.id))
@@ -159,6 +163,7 @@ def _give(store: Store, asked: LabelRequest, batch: Batch) -> int:
 async def label(request: Request) -> Response:
     """Give a moderator's label to one post or a batch: to all of them, or to none."""
     asked = await read(request, LabelRequest)
+    asked.site = caller(request).site_for(asked.site)
     if asked.site is not None:
         checked_name(asked.site, "a site")
     if asked.policy is not None:

@@ -38,6 +38,7 @@ class _Events(msgspec.Struct):
 async def check(request: Request) -> Response:
     """For a comment that is not saved yet. The answer to its event, which knows of floods and the breaker, is final."""
     asked = await read(request, _Check)
+    caller(request).site_for(asked.site)
     settings, holds = live_settings().get().actions_of(asked.site), False
     if settings.enabled:
         [result] = await services(request).scoring.score([asked.comment.post], Options(site=asked.site))
@@ -48,6 +49,7 @@ async def check(request: Request) -> Response:
 @router.post("/events")
 async def events(request: Request) -> Response:
     asked = await read(request, _Events)
+    caller(request).site_for(asked.site)
     site, scored = checked_name(asked.site, "a site"), []
     for event in asked.events:
         post = event.comment.post

@@ -179,6 +179,35 @@ def test_named_keys_sign_labels_and_end_when_revoked(home, run):
         assert "keys.json" in site.log
 
 
+def test_a_forums_key_acts_for_its_own_site_alone(home, run):
+    run("keys", "add", "hanako", "--site", "blog", status=2)
+    blog, shop, hub = (
+        {"headers": bearer(run("keys", "add", *more, "--role", "forum").stdout.strip())}
+        for more in (["blog"], ["till", "--site", "shop"], ["hub", "--all-sites"])
+    )
+    post, comment = {"id": 1, "text": RUDE, "queue": True}, {"content": RUDE}
+    with running(home) as site:
+        site.post("/v1/score", post, **shop)
+        for path, body in [
+            ("/v1/score", post),
+            ("/v1/labels", LABEL),
+            ("/wordpress/check", {"comment": comment}),
+            ("/wordpress/events", {"id": 1, "events": [{"id": "e", "kind": "written", "comment": comment}]}),
+        ]:
+            assert site.post(path, body | {"site": "shop"}, 403, **blog)["code"] == "other_site"
+        site.post("/v1/labels", {"id": 1, "label": "harmless"}, 404, **blog)
+        site.post("/v1alpha1/comments:suggestscore", SUGGESTION | {"communityId": "shop", "clientToken": "2"}, **blog)
+        site.post("/v1/score", post | {"id": 3, "site": "blog"}, **blog)
+        site.post("/v1/score", post | {"id": 4, "site": "any"}, **hub)
+        assert {id: post.site for id, post in site.stored().items()} == {
+            "1": "shop",
+            "2": "blog",
+            "3": "blog",
+            "4": "any",
+        }
+        assert site.labels() == {"2": "harmful"}
+
+
 def test_a_name_has_one_key_and_a_mistake_is_named():
     keys = KeyFile()
     keys.add("hanako", "moderator")
