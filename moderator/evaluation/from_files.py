@@ -13,7 +13,8 @@ from moderator.evaluation import tuning
 from moderator.evaluation.comparing import Comparison
 from moderator.evaluation.measures import summary
 from moderator.evaluation.outcomes import LabelledCorpus, outcome_of
-from moderator.evaluation.plots_extra import INSTALL, has_plots
+from moderator.evaluation.plots_extra import has_plots
+from moderator.extras import how_to_install
 from moderator.files import ReadOptions, read_examples
 from moderator.training.from_files import as_paths
 
@@ -54,7 +55,7 @@ def evaluate(
     if report:
         _check_output(Path(report), ".html", ".htm")
         if not has_plots():
-            raise ModeratorError(f"to write a report, {INSTALL}")
+            raise ModeratorError(f"to write a report, {how_to_install('plots')}")
 
     result, comparison = Evaluation([], [], []), None
     if recipes:
@@ -103,7 +104,7 @@ def tune(
         with replacing(plots) as file:
             file.write(figures.rendered(figures.sweeps(tuned), "png"))
     else:
-        result.notes.append(f"To plot the sweeps too, {INSTALL}.")
+        result.notes.append(f"To plot the sweeps too, {how_to_install('plots')}")
     changes = {f"{table}.{key}": value for table, values in tuned.changes.items() for key, value in values.items()}
     written = {"recipe": str(output), "plots": plots and str(plots)}
     result.records.append(written | {"objective": objective, "before": tuned.before, "after": tuned.after} | changes)

@@ -21,6 +21,7 @@ from moderator.classifier.counts import Counts, add_counts, count_posts
 from moderator.classifier.model_file import load_model
 from moderator.clues.reader import ClueSettings
 from moderator.errors import ModeratorError
+from moderator.extras import how_to_install
 from moderator.judge import Judge
 from moderator.parallel.workers import in_order
 from moderator.post import Label
@@ -28,7 +29,7 @@ from moderator.post import Label
 try:
     import distributed
 except ImportError:
-    raise ModeratorError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]"') from None
+    raise ModeratorError(f"--scheduler needs Dask: {how_to_install('cluster')}") from None
 
 T = TypeVar("T")
 R = TypeVar("R")

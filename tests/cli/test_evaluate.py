@@ -122,6 +122,6 @@ def test_a_file_too_small_to_train_on_still_gets_its_report(run, model, tmp_path
 def test_without_the_plots_extra_the_report_is_refused_and_tune_still_works(run, posts, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['matplotlib'] = sys.modules['jinja2'] = None\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert 'pip install ".[plots]"' in run("evaluate", posts, "--report", tmp_path / "report.html", status=2).stderr
-    assert 'pip install ".[plots]"' in run("tune", posts, "--recipe", "graham", cwd=tmp_path).stderr
+    assert "pip install 'jinja2>=" in run("evaluate", posts, "--report", tmp_path / "report.html", status=2).stderr
+    assert "pip install 'jinja2>=" in run("tune", posts, "--recipe", "graham", cwd=tmp_path).stderr
     assert load_recipe(str(tmp_path / "tuned.toml")).decision == "graham"

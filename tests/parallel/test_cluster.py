@@ -148,7 +148,7 @@ def test_an_unreachable_scheduler_is_named(run):
 def test_without_dask_the_install_command_is_given(run, tmp_path, monkeypatch):
     (tmp_path / "distributed.py").write_text("raise ImportError")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    assert 'pip install ".[cluster]"' in run("score", "--scheduler", "unused", stdin="お茶\n", status=2).stderr
+    assert "pip install 'dask[distributed]>=" in run("score", "--scheduler", "unused", stdin="お茶\n", status=2).stderr
 
 
 def test_a_table_is_scored_on_the_cluster_and_saved_by_the_driver(client, run, home, tmp_path):

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -127,4 +128,10 @@ def test_without_the_extra_serve_says_how_to_install_it():
     script = "import sys; sys.modules['uvicorn'] = None; from moderator.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "serve"], capture_output=True, text=True, timeout=60)
     assert done.returncode == 2
-    assert 'pip install ".[server]"' in done.stderr
+    *command, fastapi, prometheus, uvicorn = shlex.split(done.stderr.partition("server extra with: ")[2])
+    assert command == [sys.executable, "-m", "pip", "install"]
+    assert [name.partition(">=")[0] for name in (fastapi, prometheus, uvicorn)] == [
+        "fastapi",
+        "prometheus-client",
+        "uvicorn[standard]",
+    ]

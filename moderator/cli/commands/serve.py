@@ -28,7 +28,9 @@ def command(host: str | None, port: int | None, db: str | None) -> None:
     except ModuleNotFoundError as error:
         if error.name not in _EXTRA:
             raise
-        raise ModeratorError('serve needs the server extra: run `pip install ".[server]"` in the checkout') from None
+        from moderator.extras import how_to_install
+
+        raise ModeratorError(f"to serve, {how_to_install('server')}") from None
     settings = ServerSettings.load(host, port)
     serve(settings, db, lambda url: _announce(url, has_key=bool(settings.key)))
 
