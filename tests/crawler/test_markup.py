@@ -25,6 +25,7 @@ from crawler.markup import html_to_text, phpbb_to_text
         ("a<!-- x --><script>x<y</script><style>p{}</style>b", "ab"),
         ("<blockquote><p>一</p>\n<p>二<br>三\n四</p></blockquote><p>返事</p>", "> 一\n> 二\n> 三\n> 四\n返事"),
         ('<aside class="onebox"><h3>題</h3></aside><aside>余談</aside>', "> 題\n余談"),
+        ("新<q>茶</q>です", "新茶です"),  # it stays in its line, or it could break a word in two
         ("<ruby>茶<rp>(</rp><rt>ちゃ</rt><rp>)</rp></ruby>", "茶《ちゃ》"),
         ("a<!-- 閉じない", "a<!-- 閉じない"),
     ],
