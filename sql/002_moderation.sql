@@ -14,6 +14,7 @@ ALTER TABLE moderator_posts ADD COLUMN policy MEDIUMBLOB;  -- one that was named
 ALTER TABLE moderator_posts ADD COLUMN queued TINYINT NOT NULL DEFAULT 0;
 ALTER TABLE moderator_posts ADD COLUMN flood BIGINT;  -- the same for all the posts of one flood
 ALTER TABLE moderator_posts ADD COLUMN action BIGINT;  -- its latest row of moderator_actions
+ALTER TABLE moderator_posts ADD COLUMN deferred TINYINT;  -- 1: a person's label kept its verdict from being acted on
 
 -- With `text`, the wording that was judged, if the post has been edited since.
 ALTER TABLE moderator_labels ADD COLUMN title MEDIUMBLOB;
@@ -24,7 +25,13 @@ ALTER TABLE moderator_labels ADD COLUMN allowed VARBINARY(255) NOT NULL DEFAULT 
 
 ALTER TABLE moderator_scores ADD COLUMN settings VARBINARY(32) NOT NULL DEFAULT '';  -- their digest
 ALTER TABLE moderator_scores ADD COLUMN policy MEDIUMBLOB;
-ALTER TABLE moderator_scores ADD COLUMN categories BLOB;  -- JSON: the score of each that made the verdict
+ALTER TABLE moderator_scores ADD COLUMN categories VARBINARY(512);  -- JSON: the score of each that made the verdict
+-- Copies of the post's, so that the queue can be filtered without reading the posts.
+/*! ALTER TABLE moderator_scores ROW_FORMAT=DYNAMIC */;  -- for an index with so long a key
+ALTER TABLE moderator_scores ADD COLUMN site VARBINARY(255);
+ALTER TABLE moderator_scores ADD COLUMN board VARBINARY(2048);
+ALTER TABLE moderator_scores ADD COLUMN arrived DOUBLE;  -- of its present wording
+UPDATE moderator_scores SET site = (SELECT site FROM moderator_posts WHERE number = post);
 
 -- Version 1 did not tell the random sample from posts that the forum queued, so none counts as drawn.
 -- From now on `sampled` marks the queued posts that are not flagged, which are mixed in among the flagged ones.
@@ -34,6 +41,14 @@ UPDATE moderator_scores SET sampled = 0 WHERE sampled = 1 AND verdict > 0;
 ALTER TABLE moderator_counted ADD COLUMN title MEDIUMBLOB;
 ALTER TABLE moderator_counted ADD COLUMN categories VARBINARY(255) NOT NULL DEFAULT '';
 ALTER TABLE moderator_counted ADD COLUMN allowed VARBINARY(255) NOT NULL DEFAULT '';
+
+-- Every site and board that has had a stored post. An empty board stands for none.
+CREATE TABLE IF NOT EXISTS moderator_boards (
+    site VARBINARY(255) NOT NULL,
+    board VARBINARY(2048) NOT NULL,
+    PRIMARY KEY (site, board)
+) /*! ENGINE=InnoDB ROW_FORMAT=DYNAMIC */;
+REPLACE INTO moderator_boards SELECT DISTINCT site, X'' FROM moderator_posts;
 
 -- For each clue, the number of counted harmful posts that hold it and whose label names the category. No row is 0.
 CREATE TABLE IF NOT EXISTS moderator_category_counts (

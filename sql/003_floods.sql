@@ -3,6 +3,7 @@
 
 ALTER TABLE moderator_posts ADD INDEX moderator_posts_by_flood (flood);
 ALTER TABLE moderator_posts ADD INDEX moderator_posts_by_author (author, entry);
+ALTER TABLE moderator_scores ADD INDEX moderator_scores_filtered (judged, sampled, usefulness, post, verdict, arrived, site, board, categories);
 -- For a post of the random sample, the verdict that it first got. A later model may have learnt from its label.
 ALTER TABLE moderator_posts ADD COLUMN drawn_verdict TINYINT;
 

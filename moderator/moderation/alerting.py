@@ -124,7 +124,7 @@ class AlertSender:
         hours = settings.alerts.max_wait_hours
         alerts = [
             Alert(AlertKind.QUEUE, f"Flagged posts that have waited over {hours:g} hours for a person: {count:,}", site)
-            for site, count in self._store.queue.waiting_since(now() - hours * 3600).items()
+            for site, count in self._store.queue.waiting_between(0, now() - hours * 3600).items()
         ]
         Pipeline(self._store, settings).alert(alerts, quiet_seconds=_DAY_SECONDS)
 

@@ -222,6 +222,7 @@ class Pipeline:
             for post in posts:
                 if not overruling(post, last.get(post.number)):
                     actor.follow_verdict(post, last.get(post.number))
+            store.verdicts.defer([post.number for post in posts if has_ruling(post)])
             self._finish(actor, posts, last)
         for member, original in found.started:
             message = f"{FLOOD_POSTS} or more near-copies wait for review, and can be judged at once. "
@@ -325,6 +326,7 @@ class Pipeline:
         """Act on posts whose labels have just changed, inside that transaction."""
         actor, last = Actor(self._store, self.settings, already_done), self._store.actions.latest(numbers)
         posts = self._store.posts.get_many(numbers).values()
+        deferred = self._store.verdicts.take_deferred([post.number for post in posts if not has_ruling(post)])
         for post in posts:
             action = last.get(post.number)
             if still_holds(action, Cause.UNDO, post):
@@ -332,7 +334,7 @@ class Pipeline:
             if has_ruling(post):
                 if step := by_ruling(post):
                     actor.take(post, action, step)
-            elif action and action.cause == Cause.LABEL:  # that label no longer counts
+            elif post.number in deferred or (action and action.cause == Cause.LABEL):  # a label no longer counts
                 actor.follow_verdict(post, action)
         self._finish(actor, posts, last)
 
@@ -369,21 +371,23 @@ class Pipeline:
         self.follow_labels(decided, already_done)
 
         actor, last = Actor(store, self.settings, already_done), store.actions.latest(p.number for p, _ in scored)
-        alerts, flood_alerts, followed = [], {}, []
+        alerts, flood_alerts, followed, deferred = [], {}, [], []
         for before, given in scored:
             action = last.get(before.number)
             if given.verdict == OK and action is None and before.label != Label.HARMFUL:
                 continue
             post = before._replace(verdict=VERDICTS[given.verdict], score=given.score, categories=given.categories)
             followed.append(post)
-            if overruling(post, action) and not still_holds(action, Cause.BREAKER, post):
-                continue
             # A post from an export has no verdict, but may have been acted on already.
             is_acted_on = action is not None and action.time >= (post.revised or 0)
             is_new_wording = before.verdict is None and not is_acted_on and seen_before.get(post.number, True)
             # A post that is only now flagged, and so stored, has to show its age by its own time.
             written = post.revised or post.time or (None if before.verdict is None else post.arrived) or 0
-            if is_new_wording or (post.verdict != before.verdict and now() - written < _RECENT_SECONDS):
+            if not is_new_wording and (post.verdict == before.verdict or now() - written >= _RECENT_SECONDS):
+                continue
+            if has_ruling(post):
+                deferred.append(post.number)
+            elif not still_holds(action, Cause.UNDO, post):
                 actor.follow_verdict(post, action)
                 if urgent := [name for name in post.categories if name in URGENT and name not in before.categories]:
                     # Copies have a group of their own, so that a raid delays no other alert.
@@ -394,6 +398,7 @@ class Pipeline:
                         flood_alerts[alert.group] = alert
                     else:
                         alerts.append(alert)
+        store.verdicts.defer(deferred)
         self._finish(actor, followed, last)
         self.alert(alerts)
         self.alert(list(flood_alerts.values()), _FLOOD_QUIET_SECONDS)

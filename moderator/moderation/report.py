@@ -37,7 +37,8 @@ def build_report(store: Store, since: float, until: float, site: str | None = No
         if site is not None and site not in (sites := statistics.sites()):
             raise ModeratorError(f"no site {site!r} in {store.name}; it has {', '.join(sorted(sites)) or 'none'}")
         traffic, actions, rulings = statistics.traffic(), statistics.actions(), statistics.rulings()
-        sample, waiting, (floods, flood_posts) = statistics.random_sample(), statistics.waiting(), statistics.floods()
+        sample, (floods, flood_posts) = statistics.random_sample(), statistics.floods()
+        waiting = store.queue.waiting_between(since, until)
     counts = _Counts(traffic, actions)
     total = counts.total
     by_verdict: dict[Verdict, int] = {
@@ -56,7 +57,7 @@ def build_report(store: Store, since: float, until: float, site: str | None = No
         "decision_time": {
             "flagged": _waits(flagged),
             "urgent": _waits(ruling for ruling in flagged if URGENT.intersection(ruling.categories)),
-            "waiting": waiting,
+            "waiting": sum(waiting.values()) if site is None else waiting.get(site, 0),
         },
         "overruled": _overruled(rulings, actions),
         "missed": estimate_missed(by_verdict, sample),

@@ -72,6 +72,10 @@ class Database(ABC):
         """The end of an INSERT that adds to `columns` where `key` is there already."""
 
     @abstractmethod
+    def using_index(self, index: str) -> str:
+        """What follows a table in a FROM, to have it read by this index."""
+
+    @abstractmethod
     def has_table(self, table: str) -> bool: ...
 
     @abstractmethod

@@ -54,7 +54,8 @@ class Edits:
         db.among(_KEEP_JUDGED_WORDING, edited)
         db.run_many(_BACK_TO_JUDGED_WORDING, [(*wording, post) for post, wording in edited.items()])
         db.among("DELETE FROM moderator_scores WHERE post IN (...)", edited)
-        db.among("UPDATE moderator_posts SET revised = ?, flood = NULL WHERE number IN (...)", edited, [time])
+        sql = "UPDATE moderator_posts SET revised = ?, flood = NULL, deferred = NULL WHERE number IN (...)"
+        db.among(sql, edited, [time])
 
     def earlier(self, posts: Iterable[int]) -> dict[int, list[EarlierWording]]:
         """The flagged wordings that edits replaced before anyone had judged them, oldest first."""

@@ -151,6 +151,9 @@ class MySQL(Database):
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
         return "ON DUPLICATE KEY UPDATE " + ", ".join(f"{c} = {c} + VALUES({c})" for c in columns)
 
+    def using_index(self, index: str) -> str:
+        return f"FORCE INDEX ({index})"
+
     def has_table(self, table: str) -> bool:
         sql = "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?"
         return bool(self.query(sql, [table]))

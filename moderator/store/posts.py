@@ -33,11 +33,11 @@ from moderator.store.schema import take_numbers
 from moderator.verdicts import VERDICTS
 
 # In every query here and in queue.py, `p` is a post, `l` its label in force, and `s` its verdict.
-POST_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.title, p.name, p.author, p.board, p.deleted,
+_COLUMNS = """p.number, p.site, p.id, p.text, p.link, p.time, p.title, p.name, p.author, p.board, p.deleted,
     p.arrived, p.revised, p.policy, p.queued, p.flood,
     p.entry, l.label, l.source, l.author, l.time, l.categories, l.text IS NOT NULL, l.follows IS NOT NULL,
     s.score, s.verdict, s.categories, s.policy, s.model"""
-_SELECT = f"""SELECT {POST_COLUMNS} FROM moderator_posts p
+_SELECT = f"""SELECT {_COLUMNS} FROM moderator_posts p
     LEFT JOIN moderator_labels l ON l.number = p.entry LEFT JOIN moderator_scores s ON s.post = p.number"""
 _FIELDS = "text", "title", "name", "author", "board", "link", "time"  # the first three are the wording
 _POSTS_PER_PAGE = 2000  # enough to score at full speed, and few enough for a short transaction
@@ -63,8 +63,8 @@ class AmbiguousPostError(ModeratorError):
         self.id, self.sites = id, sites
 
 
-def stored_post(row: Row) -> StoredPost:
-    """From a row of POST_COLUMNS. It runs for every post in the store, so it calls as little as it can."""
+def _stored_post(row: Row) -> StoredPost:
+    """From a row of _COLUMNS. It runs for every post in the store, so it calls as little as it can."""
     number, site, id, text, link, time, title, name, author, board, deleted = row[:11]
     arrived, revised, named_policy, queued, flood = row[11:16]
     entry, label, source, labeller, labelled_at, named, edited, copied = row[16:24]
@@ -168,11 +168,25 @@ class Posts:
             stored = self._by_id(name, incoming, f"number, deleted, {', '.join(_FIELDS)}")
             self._add(name, {key: new for key, new in incoming.items() if key not in stored}, given, batch, saved)
             self._update([(*incoming[key], row) for key, row in stored.items()], given, batch, partial, saved)
+            self._note_boards(name, {post.board for _, post in incoming.values()})
             gone = self._by_id(name, map(encode, deleted), "number, deleted").values()
             saved.deleted = sum(not already for _, already in gone)
             self.mark_deleted([number for number, _ in gone])
             self._positions.save(site, positions or {})
         return saved
+
+    def _note_boards(self, site: bytes, boards: Iterable[str | None]) -> None:
+        names = {encode(board or "") for board in boards}
+        known = self._db.among("SELECT board FROM moderator_boards WHERE site = ? AND board IN (...)", names, [site])
+        new = names.difference(bytes(board) for (board,) in known)
+        self._db.insert("moderator_boards", "site, board", [(site, board) for board in new])
+
+    def boards(self) -> dict[str, list[str]]:
+        """Every site that has had a stored post, with its boards."""
+        found: dict[str, list[str]] = {}
+        for site, board in self._db.query("SELECT site, board FROM moderator_boards ORDER BY site, board"):
+            found.setdefault(site.decode(), []).extend([board.decode()] if board else [])
+        return found
 
     def _by_id(self, site: bytes, ids: Iterable[bytes], columns: str) -> dict[bytes, Row]:
         sql = f"SELECT id, {columns} FROM moderator_posts WHERE site = ? AND id IN (...)"
@@ -223,9 +237,10 @@ class Posts:
             elif any((new[field] or None) != (old[field] or None) for field in (1, 2, 4)):
                 completed.append(number)  # the title, name or board has changed its verdict, but was not edited
         self._edits.prepare(edited)
-        self._db.among("UPDATE moderator_scores SET settings = X'' WHERE post IN (...)", completed)
         columns = ", ".join(f"{column} = ?" for column in (*_FIELDS, "deleted"))
         self._db.run_many(f"UPDATE moderator_posts SET {columns} WHERE number = ?", rows)
+        board = "SELECT board FROM moderator_posts WHERE number = post"
+        self._db.among(f"UPDATE moderator_scores SET settings = X'', board = ({board}) WHERE post IN (...)", completed)
         relabelled = self._labels.give(batch, {row[0]: given[id] for id, _, row in posts if id in given})
         saved.edited, saved.relabelled, saved.changed = len(edited), len(relabelled), {*edited, *relabelled}
         saved.labelled += len(relabelled)
@@ -271,14 +286,14 @@ class Posts:
 
     def where(self, condition: str, values: Sequence[object] = ()) -> list[StoredPost]:
         """Posts by a condition in SQL, for the store's own modules."""
-        return [stored_post(row) for row in self._db.query(f"{_SELECT} WHERE {condition}", values)]
+        return [_stored_post(row) for row in self._db.query(f"{_SELECT} WHERE {condition}", values)]
 
     def get(self, number: int) -> StoredPost | None:
         return self.get_many([number]).get(number)
 
     def get_many(self, numbers: Iterable[int]) -> dict[int, StoredPost]:
         """Those that are still stored."""
-        return {row[0]: stored_post(row) for row in self._db.among(f"{_SELECT} WHERE p.number IN (...)", numbers)}
+        return {row[0]: _stored_post(row) for row in self._db.among(f"{_SELECT} WHERE p.number IN (...)", numbers)}
 
     def refreshed(self, posts: Sequence[StoredPost]) -> dict[int, StoredPost]:
         """As `get_many`, for posts that were read a moment ago: only those that have changed are read again."""

@@ -9,13 +9,13 @@ from typing import NamedTuple
 from moderator.categories import URGENT, checked_category
 from moderator.post import LabelSource
 from moderator.store.database import Database
-from moderator.store.posts import POST_COLUMNS, Posts, stored_post
+from moderator.store.posts import Posts
 from moderator.store.records import DRAWN, HUMAN_SOURCES, SAMPLE_PREFIX, StoredPost, encode
 from moderator.store.verdicts import ABOVE_ALL_TIERS, HARMFUL_TIER, OK_TIER, URGENT_TIER
 from moderator.verdicts import HARMFUL, OK
 
-_SCORED = f"""SELECT s.usefulness, {POST_COLUMNS} FROM moderator_scores s
-    JOIN moderator_posts p ON p.number = s.post LEFT JOIN moderator_labels l ON l.number = p.entry"""
+_WAITING = f"s.judged = 0 AND s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}"
+_LATEST_LABELS = 2000  # that a filter is tried on, one by one, before all the posts are read in order
 _POSTS_PER_QUERY = 40  # a few times what a page asks for, as near-copies are passed over
 _SAMPLE_EVERY = 5  # a fifth of the work goes on finding what the model misses. A guess
 _RECENT_LABELS = 100  # near-copies of this many of the latest labelled posts come last. A guess
@@ -31,10 +31,14 @@ class QueueFilter(NamedTuple):
     board: str | None = None
     category: str | None = None
 
-    def sql(self) -> tuple[str, list[object]]:
-        """Conditions to append to a WHERE, and their values."""
+    def sql(self, table: str) -> tuple[str, list[object]]:
+        """Conditions to append to a WHERE, and their values. `table`, `p` or `s`, is asked for the site and board."""
         category = None if self.category is None else f'"{checked_category(self.category)}"'
-        conditions = {"p.site = ?": self.site, "p.board = ?": self.board, "INSTR(s.categories, ?) > 0": category}
+        conditions = {
+            f"{table}.site = ?": self.site,
+            f"{table}.board = ?": self.board,
+            "INSTR(s.categories, ?) > 0": category,
+        }
         given = {f" AND {condition}": value for condition, value in conditions.items() if value is not None}
         return "".join(given), list(map(encode, given.values()))
 
@@ -49,7 +53,8 @@ def _letter_pairs(text: str) -> frozenset[str]:
 
 def _outside(floods: Collection[int]) -> str:
     """A condition to append to a WHERE."""
-    return f" AND (p.flood IS NULL OR p.flood NOT IN ({', '.join(map(str, floods))}))" if floods else ""
+    flood = "COALESCE((SELECT p.flood FROM moderator_posts p WHERE p.number = s.post), 0)"
+    return f" AND {flood} NOT IN ({', '.join(map(str, floods))})" if floods else ""
 
 
 class _NearCopies:
@@ -79,6 +84,8 @@ class Queue:
     def __init__(self, db: Database, posts: Posts) -> None:
         self._db = db
         self._posts = posts
+        # This index holds all that a filter asks about, so a post is read only once it is known to fit.
+        self._scores = f"moderator_scores s {db.using_index('moderator_scores_filtered')}"
 
     def next(
         self, limit: int, skip: Collection[int] = (), *, skip_floods: Collection[int] = (), only: QueueFilter = _ANY
@@ -113,15 +120,16 @@ class Queue:
         self, sampled: bool, floor: float, ceiling: float, only: QueueFilter, skip: Collection[int], copies: _NearCopies
     ) -> Iterator[StoredPost]:
         """Unjudged posts with a priority from `floor` up to but not including `ceiling`, highest first."""
-        (conditions, values), last, jump = only.sql(), 0, _FIRST_SKIP
+        (conditions, values), last, jump = only.sql("s"), 0, _FIRST_SKIP
         while rows := self._db.query(
-            f"{_SCORED} WHERE s.judged = 0 AND s.sampled = ? AND s.usefulness BETWEEN ? AND ?"
+            f"SELECT s.usefulness, s.post FROM {self._scores}"
+            " WHERE s.judged = 0 AND s.sampled = ? AND s.usefulness BETWEEN ? AND ?"
             f" AND (s.usefulness < ? OR s.post < ?){conditions}{_outside(copies.floods)}"
             f" ORDER BY s.usefulness DESC, s.post DESC LIMIT {_POSTS_PER_QUERY}",
             [int(sampled), floor, ceiling, ceiling, last, *values],
         ):
-            ceiling, last = rows[-1][:2]
-            posts, admitted = [stored_post(row[1:]) for row in rows if row[1] not in skip], False
+            ceiling, last = rows[-1]
+            posts, admitted = self._in_order([post for _, post in rows if post not in skip]), False
             for post in filter(copies.admit, posts):
                 admitted = True
                 yield post
@@ -130,50 +138,52 @@ class Queue:
             elif posts:  # all were copies: jump ever further past the flood's scores, but never past the next tier
                 ceiling, last, jump = max(ceiling - jump, int(ceiling)), 0, jump * 2
 
+    def _in_order(self, numbers: Sequence[int]) -> list[StoredPost]:
+        posts = self._posts.get_many(numbers)
+        return [posts[number] for number in numbers if number in posts]
+
     def waiting(self, only: QueueFilter = _ANY) -> dict[str, int]:
         """How many flagged posts the queue has to offer, by verdict. One that an edit made `ok` counts as `review`."""
-        with self._db.snapshot():
-            flagged = self._count(f"s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}", only)
-            harmful = self._count(f"s.verdict = {HARMFUL}", only)
+        flagged, harmful = self._count(_WAITING, only)
         return {"review": flagged - harmful, "harmful": harmful}
 
     def urgent(self, only: QueueFilter = _ANY) -> int:
         """How many of the waiting posts have an urgent category."""
-        return self._count(f"s.sampled = 0 AND s.usefulness >= {URGENT_TIER}", only)
+        return self._count(f"s.judged = 0 AND s.sampled = 0 AND s.usefulness >= {URGENT_TIER}", only)[0]
 
-    def _count(self, condition: str, only: QueueFilter) -> int:
-        conditions, values = only.sql()
-        joined = " JOIN moderator_posts p ON p.number = s.post" if conditions else ""
-        sql = f"SELECT COUNT(*) FROM moderator_scores s{joined} WHERE s.judged = 0 AND {condition}{conditions}"
-        return int(self._db.query(sql, values)[0][0])
+    def _count(self, condition: str, only: QueueFilter) -> tuple[int, int]:
+        """The posts, and the `harmful` ones among them."""
+        conditions, values = only.sql("s")
+        sql = f"SELECT COUNT(*), SUM(s.verdict = {HARMFUL}) FROM {self._scores} WHERE {condition}{conditions}"
+        [(posts, harmful)] = self._db.query(sql, values)
+        return posts, int(harmful or 0)
 
-    def waiting_since(self, time: float) -> dict[str, int]:
-        """By site, how many flagged posts have waited since before `time`."""
+    def waiting_between(self, since: float, until: float) -> dict[str, int]:
+        """By site, how many flagged posts wait whose wording arrived in that span."""
         rows = self._db.query(
-            "SELECT p.site, COUNT(*) FROM moderator_scores s JOIN moderator_posts p ON p.number = s.post"
-            f" WHERE s.judged = 0 AND s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}"
-            " AND COALESCE(p.revised, p.arrived) < ? GROUP BY p.site",
-            [time],
+            f"SELECT s.site, COUNT(*) FROM {self._scores} WHERE {_WAITING} AND s.arrived >= ? AND s.arrived < ?"
+            " GROUP BY s.site",
+            [since, until],
         )
         return {site.decode(): count for site, count in rows}
 
     def flagged(self, limit: int, *, only: QueueFilter = _ANY) -> list[StoredPost]:
         """Posts with the verdict `harmful` that no person has judged, newest first. One stands for each flood."""
-        (conditions, values), before = only.sql(), 2**62
+        (conditions, values), before = only.sql("s"), 2**62
         posts: list[StoredPost] = []
         floods: set[int] = set()
         while len(posts) < limit and (
             rows := self._db.query(
-                f"{_SCORED} WHERE s.judged = 0 AND s.verdict = ? AND s.post < ?{conditions}{_outside(floods)}"
-                " ORDER BY s.post DESC LIMIT ?",
+                "SELECT s.post FROM moderator_scores s WHERE s.judged = 0 AND s.verdict = ?"
+                f" AND s.post < ?{conditions}{_outside(floods)} ORDER BY s.post DESC LIMIT ?",
                 [HARMFUL, before, *values, limit - len(posts)],
             )
         ):
-            for post in (stored_post(row[1:]) for row in rows):
+            [before] = rows[-1]
+            for post in self._in_order([number for (number,) in rows]):
                 if post.flood not in floods:
                     posts.append(post)
                     floods.update([post.flood] if post.flood else [])
-                before = post.number
         return posts
 
     def labelled(self, limit: int, *, only: QueueFilter = _ANY) -> list[StoredPost]:
@@ -181,27 +191,30 @@ class Queue:
 
         A filter's category is sought in the label, or in the verdict if the label names none.
         """
-        conditions, values = only._replace(category=None).sql()
+        conditions, values = only._replace(category=None).sql("p")
         if only.category:
-            conditions += " AND INSTR(COALESCE(NULLIF(l.categories, X''), s.categories), ?) > 0"
+            scored = "SELECT s.categories FROM moderator_scores s WHERE s.post = p.number"
+            conditions += f" AND INSTR(COALESCE(NULLIF(l.categories, X''), ({scored})), ?) > 0"
             values.append(encode(checked_category(only.category)))
         # `follows IS NULL` would be read from its index, and every label would then have to be sorted.
+        fits = f"l.number = p.entry AND COALESCE(l.follows, -1) < 0{conditions}"
         rows = self._db.query(
-            "SELECT l.post FROM moderator_labels l WHERE COALESCE(l.follows, -1) < 0"
-            " AND l.number = (SELECT p.entry FROM moderator_posts p"
-            f" LEFT JOIN moderator_scores s ON s.post = p.number WHERE p.number = l.post{conditions})"
-            " ORDER BY l.number DESC LIMIT ?",
-            [*values, limit],
+            f"SELECT l.post FROM moderator_labels l WHERE l.number >= ? AND l.withdrawn IS NULL AND"
+            f" 1 = (SELECT 1 FROM moderator_posts p WHERE p.number = l.post AND {fits}) ORDER BY l.number DESC LIMIT ?",
+            [oldest := self._start_of_latest_labels() if conditions else 0, *values, limit],
         )
-        posts = self._posts.get_many(post for (post,) in rows)
-        return [posts[post] for (post,) in rows if post in posts]
+        if oldest and len(rows) < limit:
+            rows = self._db.query(
+                "SELECT /*! STRAIGHT_JOIN */ p.number FROM moderator_posts p CROSS JOIN moderator_labels l"
+                f" WHERE p.entry > 0 AND {fits} ORDER BY p.entry DESC LIMIT ?",
+                [*values, limit],
+            )
+        return self._in_order([post for (post,) in rows])
 
-    def boards(self) -> dict[str, list[str]]:
-        """Every site, with its boards: what a QueueFilter can name."""
-        found: dict[str, list[str]] = {}
-        for site, board in self._db.query("SELECT DISTINCT site, board FROM moderator_posts ORDER BY site, board"):
-            found.setdefault(site.decode(), []).extend([board.decode()] if board else [])
-        return found
+    def _start_of_latest_labels(self) -> int:
+        """An entry's number, or 0 if there are few."""
+        sql = f"SELECT number FROM moderator_labels ORDER BY number DESC LIMIT 1 OFFSET {_LATEST_LABELS}"
+        return next((number for (number,) in self._db.query(sql)), 0)
 
     def random_sample(self) -> set[int]:
         """The numbers of judged posts that together are a true random sample of the forum's posts.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
+from moderator.store.database import literal
 from moderator.store.posts import Posts
 from moderator.store.queue import QueueFilter
 from moderator.store.records import StoredPost, encode
@@ -37,6 +38,12 @@ def _spellings(character: str) -> list[str]:
     return sorted(cases.union(*(_OTHER_WIDTHS.get(case, ()) for case in cases)))
 
 
+def _holds_any(column: str, forms: list[str]) -> str:
+    """A condition in SQL. Most posts have no title, which is quicker to see than to search."""
+    tests = " OR ".join(f"INSTR(p.{column}, {literal(encode(form))})" for form in forms)
+    return f"(p.{column} <> X'' AND ({tests}))"
+
+
 class Search:
     """Matches a post that holds every word, in any order, case and width, or whose id was typed."""
 
@@ -65,7 +72,7 @@ class Search:
         return sorted(match.span() for pattern in self._patterns for match in islice(pattern.finditer(text), limit))
 
     def _by_id(self, posts: Posts, only: QueueFilter) -> list[StoredPost]:
-        conditions, values = only.sql()
+        conditions, values = only.sql("p")
         return posts.where(
             f"(p.id IN (?, ?) OR (p.id = ? AND p.site = ?)){conditions} ORDER BY p.number DESC",
             [*map(encode, (self._typed, _usual_width(self._typed), self.id, self.site or "")), *values],
@@ -74,12 +81,11 @@ class Search:
     def _after(self, first: list[StoredPost], posts: Posts, only: QueueFilter) -> Iterator[StoredPost]:
         """The databases compare only bytes, so they look for some of the characters, and the words are checked here."""
         yield from first
-        conditions, values = only.sql()
-        # Kanji come after kana, and kana after Latin letters, so the highest code points tend to be the rarest.
-        for character in sorted(set("".join(self._words)), reverse=True)[:_CHARACTERS_IN_SQL]:
-            places = [(column, encode(form)) for column in ("text", "title", "name") for form in _spellings(character)]
-            conditions += f" AND ({' OR '.join(f'INSTR(p.{column}, ?) > 0' for column, _ in places)})"
-            values += [form for _, form in places]
+        conditions, values = only.sql("p")
+        # Each spelling costs a pass over a post. Kanji come after kana, so the highest code points tend to be rarest.
+        characters = sorted(set("".join(self._words)), key=lambda c: (len(_spellings(c)), -ord(c)))
+        for forms in map(_spellings, characters[:_CHARACTERS_IN_SQL]):
+            conditions += f" AND ({' OR '.join(_holds_any(column, forms) for column in ('text', 'title', 'name'))})"
         before, ending = 2**62, f"ORDER BY p.number DESC LIMIT {_POSTS_PER_QUERY}"
         while page := posts.where(f"p.number < ?{conditions} {ending}", [before, *values]):
             for post in page:

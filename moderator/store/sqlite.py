@@ -65,11 +65,18 @@ class SQLite(Database):
     def adding_on_conflict(self, key: str, columns: Sequence[str]) -> str:
         return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{c} = {c} + excluded.{c}" for c in columns)
 
+    def using_index(self, index: str) -> str:
+        return f"INDEXED BY {index}"
+
     def has_table(self, table: str) -> bool:
         return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", [table]))
 
     def define(self, statement: str) -> None:
-        statement = _ADD_INDEX.sub(r"CREATE INDEX IF NOT EXISTS \2 ON \1 \3 WHERE \4 IS NOT NULL", statement)
+        if index := _ADD_INDEX.fullmatch(statement):
+            table, name, columns, first = index.groups()
+            statement = f"CREATE INDEX IF NOT EXISTS {name} ON {table} {columns}"
+            if self.query("SELECT 1 FROM pragma_table_info(?) WHERE name = ? AND NOT `notnull`", [table, first]):
+                statement += f" WHERE {first} IS NOT NULL"
         # Only this spelling makes the key the row's address, with no second tree.
         try:
             self.query(statement.replace("BIGINT PRIMARY KEY", "INTEGER PRIMARY KEY"))

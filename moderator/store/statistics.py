@@ -1,12 +1,14 @@
 """What happened in a span of time, for the report."""
 
+import math
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from moderator.post import Label
 from moderator.store.actions import Action, Cause
 from moderator.store.database import Database, Row
 from moderator.store.records import HUMAN_SOURCES, LABELS, decode_categories, decode_scores, encode
-from moderator.store.verdicts import HARMFUL_TIER
 from moderator.verdicts import VERDICTS, Verdict
 
 
@@ -53,15 +55,27 @@ class Statistics:
 
     def sites(self) -> set[str]:
         """Every site that has had a post, at any time."""
-        sql = "SELECT DISTINCT site FROM moderator_traffic UNION SELECT DISTINCT site FROM moderator_posts"
-        return {site.decode() for (site,) in self._db.query(sql)}
+        sites, last = {site for (site,) in self._db.query("SELECT DISTINCT site FROM moderator_boards")}, b""
+        # One step along the key for each site: DISTINCT would read every row.
+        while last := self._db.query("SELECT MIN(site) FROM moderator_traffic WHERE site > ?", [last])[0][0]:
+            sites.add(last)
+        return {site.decode() for site in sites}
 
     def traffic(self) -> list[Traffic]:
-        sql = "SELECT site, board, period, verdict, categories, posts FROM moderator_traffic p WHERE posts > 0"
-        return [
-            Traffic(site.decode(), board.decode(), time, VERDICTS[verdict], decode_categories(categories), posts)
-            for site, board, time, verdict, categories, posts in self._query(sql, "period")
-        ]
+        """Added up for each day, in local time."""
+        return [row for site in (self.sites() if self._site is None else [self._site]) for row in self._traffic(site)]
+
+    def _traffic(self, site: str) -> Iterator[Traffic]:
+        (start, until), name = map(math.ceil, self._span), encode(site)
+        within = "FROM moderator_traffic WHERE site = ? AND period >= ? AND period < ?"
+        while first := self._db.query(f"SELECT MIN(period) {within}", [name, start, until])[0][0]:
+            midnight = datetime.combine(date.fromtimestamp(first) + timedelta(1), datetime.min.time())
+            start = min(int(midnight.timestamp()), until)
+            for board, verdict, categories, posts in self._db.query(
+                f"SELECT board, verdict, categories, SUM(posts) {within} GROUP BY board, verdict, categories",
+                [name, first, start],
+            ):
+                yield Traffic(site, board.decode(), first, VERDICTS[verdict], decode_categories(categories), int(posts))
 
     def actions(self) -> list[Taken]:
         """Oldest first."""
@@ -106,12 +120,6 @@ class Statistics:
             Ruling(post, LABELS[label], VERDICTS[verdict], tuple(decode_scores(categories)), waited)
             for post, label, verdict, categories, waited in rows
         ]
-
-    def waiting(self) -> int:
-        """How many flagged posts that arrived in the span nobody has judged yet."""
-        sql = "SELECT COUNT(*) FROM moderator_scores s JOIN moderator_posts p ON p.number = s.post"
-        sql += f" WHERE s.judged = 0 AND s.sampled = 0 AND s.usefulness >= {HARMFUL_TIER}"
-        return int(self._query(sql, "COALESCE(p.revised, p.arrived)")[0][0])
 
     def random_sample(self) -> dict[tuple[Verdict, Label | None], int]:
         """The posts that were drawn, by the verdict that they first got and the label that a person has given them."""

@@ -9,7 +9,7 @@ import msgspec
 from moderator.categories import CATEGORIES, URGENT
 from moderator.post import Label
 from moderator.store.database import Database
-from moderator.store.records import DRAWN, StoredPost, encode, encode_categories, now
+from moderator.store.records import DRAWN, StoredPost, encode, encode_categories, encode_optional, now
 from moderator.verdicts import HARMFUL, OK, REVIEW, Verdicts
 
 # A post's priority in the review queue (the column `usefulness`) is its tier, plus up to 0.5 for its place within it.
@@ -70,12 +70,13 @@ class StoredVerdicts:
             priority = _priority(post, given, post.number in were_flagged)
             place = priority, int(bool(post.queued) and priority < HARMFUL_TIER), int(post.needs_no_review)
             result = given.score, given.verdict, given.encoded_categories, encode(given.policy)
-            rows.append((post.number, *made_by, *result, *place))
+            copied = encode(post.site), encode_optional(post.board), post.revised or post.arrived
+            rows.append((post.number, *made_by, *result, *place, *copied))
         db.among(
             "DELETE FROM moderator_scores WHERE post IN (...)", [post.number for post, _ in scored if post.verdict]
         )
         columns = "post, model, settings, score, verdict, categories, policy, usefulness, sampled, judged"
-        db.insert("moderator_scores", columns, rows)
+        db.insert("moderator_scores", f"{columns}, site, board, arrived", rows)
 
     def raise_to_review(self, numbers: Collection[int]) -> None:
         """Those of the posts that are `ok`, inside a transaction."""
@@ -93,6 +94,17 @@ class StoredVerdicts:
     def mark_queued(self, numbers: Collection[int], why: int) -> None:
         """`why` is REQUESTED or DRAWN."""
         self._db.among("UPDATE moderator_posts SET queued = ? WHERE number IN (...)", numbers, [why])
+
+    def defer(self, numbers: Collection[int]) -> None:
+        """Note that these posts' verdicts would have been acted on, but for a person's label."""
+        self._db.among("UPDATE moderator_posts SET deferred = 1 WHERE number IN (...)", numbers)
+
+    def take_deferred(self, numbers: Collection[int]) -> set[int]:
+        """Those of the posts that have such a note, which is removed."""
+        rows = self._db.among("SELECT number FROM moderator_posts WHERE deferred = 1 AND number IN (...)", numbers)
+        deferred = {number for (number,) in rows}
+        self._db.among("UPDATE moderator_posts SET deferred = NULL WHERE number IN (...)", deferred)
+        return deferred
 
     def name_policy(self, numbers: Collection[int], policy: str | None) -> None:
         """The policy that these posts are to be scored by from now on; None leaves it to the policy rules."""

@@ -145,3 +145,19 @@ def test_an_edit_back_to_a_judged_wording_brings_the_decision_back(forum):
     forum.label("hidden", Label.HARMFUL)
     assert forum.send({"cleared": "harmful again", "hidden": "ok"}).concealed == {"cleared": "hide"}
     assert forum.send(judged).concealed == {"hidden": "hide"}
+
+
+@pytest.mark.parametrize("ending", ["withdrawn", Label.UNSURE, None])
+def test_when_a_label_ends_the_verdict_that_it_overruled_meanwhile_applies(forum, ending):
+    forum.enable()
+    forum.send({"worse": "review", "better": "harmful", "archived": Post("review", time=now() - 3 * 86400)})
+    labels = {"worse": Label.HARMLESS, "better": Label.HARMFUL, "archived": Label.HARMLESS}
+    entries = {id: forum.label(id, label) for id, label in labels.items()}
+    forum.pipeline.score_stored(ScriptedJudge("new", lambda text: "ok" if "harmful" in text else "harmful"))
+    assert forum.log() == ["hide better"]
+    for id in labels:
+        if ending == "withdrawn":
+            forum.pipeline.withdraw(entries[id])
+        else:
+            forum.label(id, ending)
+    assert forum.log() == ["hide better", "hide worse", "restore better"]

@@ -145,7 +145,9 @@ def test_a_queue_that_has_waited_too_long_alerts_once_a_day(forum, listener):
     forum.send({"1": "review", "2": "review"})
     with_alerts(forum, listener)()
     assert listener.got == []
-    forum.store.db.query("UPDATE moderator_posts SET arrived = ? WHERE id = ?", [time.time() - 25 * 3600, b"1"])
+    forum.store.db.query(
+        "UPDATE moderator_scores SET arrived = ? WHERE post = ?", [time.time() - 25 * 3600, forum.number("1")]
+    )
     for _ in range(2):
         with_alerts(forum, listener)()
     assert [alert["message"][-3:] for alert, _, _ in listener.got] == [": 1"]

@@ -1,5 +1,5 @@
-from moderator.post import Label, LabelSource
-from moderator.store import Batch
+from moderator.post import Label, LabelSource, Post
+from moderator.store import Batch, QueueFilter
 from moderator.store.records import DRAWN
 from moderator.store.verdicts import PostVerdict
 from tests.storing import Sample, save_samples
@@ -53,3 +53,21 @@ def test_random_samples_are_mixed_in(store):
         store.labels.give(Batch.start(LabelSource.MODERATOR, "mod"), {post.number: Label.HARMLESS})
         shown.append(post.id)
     assert shown[4::5] == ["26", "25"]
+
+
+def test_a_filter_follows_a_post_to_another_board(store):
+    score(store, {"1": ("茶", 0.9)})
+    store.posts.save("s", {"1": Post("茶", board="tea")})
+    store.posts.save("other", {"1": Post("茶")})
+    only = QueueFilter("s", "tea")
+    assert ids(store.queue.next(9, only=only)) == ids(store.queue.flagged(9, only=only)) == ["1"]
+    assert store.queue.waiting(only) == {"review": 0, "harmful": 1}
+    assert store.queue.next(9, only=QueueFilter("other")) == []
+    assert store.posts.boards() == {"other": [], "s": ["tea"]}
+
+
+def test_a_sites_labels_are_found_behind_many_later_ones(store):
+    for site, count in ("quiet", 3), ("busy", 2100):
+        save_samples(store, site, [Sample(str(n), "茶", label=Label.HARMLESS) for n in range(count)])
+    assert ids(store.queue.labelled(2, only=QueueFilter("quiet"))) == ["2", "1"]
+    assert ids(store.queue.labelled(2, only=QueueFilter("busy"))) == ["2099", "2098"]

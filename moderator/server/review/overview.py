@@ -70,7 +70,7 @@ async def count_waiting(request: Request) -> Response:
 
 @router.post("/boards")
 async def boards(request: Request) -> Response:
-    return reply(await services(request).storage.read(lambda store: store.queue.boards()))
+    return reply(await services(request).storage.read(lambda store: store.posts.boards()))
 
 
 def _logged(store: Store, asked: _Log) -> dict[str, Any]:
