@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moderator.forums.table_site import Status
 from moderator.moderation.pipeline import Pipeline
 from moderator.post import Label, LabelSource, Post
@@ -96,7 +98,7 @@ class RowRecorder:
             numbers = pipeline.keep(site, kept, verdicts.model_id, verdicts.settings_id)
             store.labels.withdraw(store.labels.standing(source=LabelSource.STATUS, posts=outdated))
             allowed = {id: pipeline.allowed(site, posts[id].board, self._policy) for id in labels if id in numbers}
-            store.labels.give(self._batch, {numbers[id]: labels[id]._replace(allowed=allowed[id]) for id in allowed})
+            store.labels.give(self._batch, {numbers[id]: replace(labels[id], allowed=allowed[id]) for id in allowed})
             store.posts.save(site, deleted=gone)
             pipeline.restore(brought_back, site)  # so that the log and the decision agree with the forum
         return added

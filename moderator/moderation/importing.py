@@ -10,7 +10,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -131,12 +131,17 @@ def _save(store: Store, pipeline: Pipeline, chunk: _Chunk, batch: Batch, importe
         imported.batches.append(batch.name)
 
 
+def _annotation(pipeline: Pipeline, label: Label, named: tuple[str, ...], site: str, board: str | None) -> Annotation:
+    # In scored results that someone has marked, a harmless row still has the model's categories.
+    return Annotation(label, () if label == Label.HARMLESS else named, pipeline.allowed(site, board))
+
+
 class _Reader:
     """Turns rows into posts, and watches for ids that do not mean what the store takes them to mean."""
 
     def __init__(self, store: Store, pipeline: Pipeline, site: str | None, label: Label | None) -> None:
         self._store, self._site, self._label = store, site, label
-        self._allowed = cache(pipeline.allowed)
+        self._annotation = cache(partial(_annotation, pipeline))
         self._seen: dict[str, dict[str, _EarlierRow]] = defaultdict(dict)  # by site and id
         self._is_held: dict[str, bool] = {}
         self._file = ""
@@ -226,9 +231,7 @@ class _Reader:
             return False
         chunk.posts[id] = post
         if label:
-            # In scored results that someone has marked, a harmless row still has the model's categories.
-            named = () if label == Label.HARMLESS else named
-            chunk.labels[id] = Annotation(label, named, self._allowed(chunk.site, post.board))
+            chunk.labels[id] = self._annotation(label, named, chunk.site, post.board)
         return True
 
     def _compare_with_store(self, chunk: _Chunk) -> None:

@@ -9,6 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
 from moderator.categories import URGENT
 from moderator.config import Config
 from moderator.moderation.acting import (
@@ -256,8 +258,8 @@ class Pipeline:
         with store.db.transaction():
             posts, last = store.posts.get_many(labels), store.actions.latest(labels)
             given = {
-                number: Annotation.of(labels[number])._replace(
-                    allowed=self.allowed(p.site, p.board, policy or p.named_policy)
+                number: replace(
+                    Annotation.of(labels[number]), allowed=self.allowed(p.site, p.board, policy or p.named_policy)
                 )
                 for number, p in posts.items()
             }

@@ -144,7 +144,7 @@ class EarlierWording(NamedTuple):
     categories: dict[str, float]
 
 
-class Annotation(NamedTuple):
+class Annotation(msgspec.Struct, frozen=True, gc=False, array_like=True):
     """A label, with what it says about categories."""
 
     label: Label | None
