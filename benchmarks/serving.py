@@ -82,10 +82,13 @@ def load(site: Running, route: str, bodies: Path, seconds: int, connections: int
     return int(requests), requests / microseconds * 1e6, slow / 1000
 
 
-def resident_megabytes(site: Running) -> float:
-    """Of the server and its workers, less mapped files (the model, MeCab's dictionary and libraries)."""
-    files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.workers())]
-    return sum(int(text.split("Anonymous:")[1].split()[0]) for text in files) / 1000
+def megabytes(site: Running, kind: str) -> float:
+    """Of the server and all its children, counting once each page that they share.
+
+    `Pss` includes mapped files (the model, MeCab's dictionary and libraries), and `Pss_Anon` leaves them out.
+    """
+    files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.children())]
+    return sum(int(text.split(f"{kind}:")[1].split()[0]) for text in files) / 1000
 
 
 def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -> None:
@@ -110,18 +113,12 @@ def measure_scoring(home: Path, texts: list[str], seconds: int, requests: int) -
         figures = {"requests_a_second": round(rate), "batch_posts_a_second": round(beside.result()[1] * LARGE_BATCH)}
         show(f"single posts beside batches of {LARGE_BATCH}", **figures, p99_ms=p99, met=p99 < 25)
 
-        answered, memory, deadline = 0, [resident_megabytes(site)], time.monotonic() + MOST_SECONDS
+        answered, memory, deadline = 0, [megabytes(site, "Pss_Anon")], time.monotonic() + MOST_SECONDS
         while answered < requests and time.monotonic() < deadline:
             answered += load(site, "/v1/score", singles, seconds, CONNECTIONS)[0]
-            memory.append(resident_megabytes(site))
+            memory.append(megabytes(site, "Pss_Anon"))
         flat = answered >= requests and max(memory) < memory[0] * 1.03
         show("memory", requests=answered, first_mb=memory[0], last_mb=memory[-1], most_mb=max(memory), met=flat)
-
-
-def total_megabytes(site: Running) -> float:
-    """Of the server and its workers, mapped files included, counting once each page that they share (PSS)."""
-    files = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in (site.process.pid, *site.workers())]
-    return sum(int(text.split("Pss:")[1].split()[0]) for text in files) / 1000
 
 
 async def one_client(port: int, length: int, body: bytes) -> str:
@@ -159,14 +156,14 @@ def measure_overload(home: Path, texts: list[str]) -> None:
     }
     for name, (length, body) in trials.items():
         with running(home) as site, ThreadPoolExecutor(1) as pool:
-            started, memory, own, times = time.perf_counter(), [total_megabytes(site)], [], []
+            started, memory, own, times = time.perf_counter(), [megabytes(site, "Pss")], [], []
             clients = pool.submit(asyncio.run, all_clients(site.http.base_url.port, length, body))
             while not clients.done():
                 asked = time.perf_counter()
                 site.post("/v1/score", {"text": texts[len(times) % len(texts)]})  # fails the run unless it is answered
                 times.append((time.perf_counter() - asked) * 1000)
-                memory.append(total_megabytes(site))
-                own.append(resident_megabytes(site))
+                memory.append(megabytes(site, "Pss"))
+                own.append(megabytes(site, "Pss_Anon"))
                 time.sleep(0.2)
             singles = {"single_median_ms": statistics.median(times), "single_most_ms": max(times)}
             figures = {"seconds": time.perf_counter() - started, "idle_mb": memory[0], "most_mb": max(memory)}

@@ -91,26 +91,11 @@ def process_pool(jobs: int, fork: bool = False) -> Iterator["Executor"]:
     """
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
-    if fork and sys.platform == "linux" and threading.active_count() == 1:
-        from multiprocessing import get_context
-
-        context: BaseContext = get_context("fork")
-    else:
-        from multiprocessing import resource_tracker
-
-        from loky.backend.context import LokyContext
-
-        resource_tracker.ensure_running()  # now, as starting it would undo the signal mask below
-        context = LokyContext()
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (os.getpid(),))
+    pool = ProcessPoolExecutor(jobs, process_context(fork), start_worker, (os.getpid(),))
     try:
-        # Workers inherit the mask, so Ctrl-C cannot reach one that is still starting.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
+        with ctrl_c_blocked():
             for _ in range(jobs):
                 pool.submit(int)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield pool
     except BrokenExecutor:
         raise ModeratorError("a worker process was killed; if memory ran out, try fewer --jobs") from None
@@ -118,7 +103,33 @@ def process_pool(jobs: int, fork: bool = False) -> Iterator["Executor"]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(parent: int) -> None:
+def process_context(fork: bool) -> "BaseContext":
+    """It forks only where that is safe: on Linux, before any thread has started."""
+    if fork and sys.platform == "linux" and threading.active_count() == 1:
+        from multiprocessing import get_context
+
+        return get_context("fork")
+    from multiprocessing import resource_tracker
+
+    from loky.backend.context import LokyContext
+
+    resource_tracker.ensure_running()  # now, as starting it would undo `ctrl_c_blocked`
+    context: BaseContext = LokyContext()
+    return context
+
+
+@contextmanager
+def ctrl_c_blocked() -> Iterator[None]:
+    """Workers inherit the mask, so Ctrl-C cannot reach one that is still starting."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def start_worker(parent: int) -> None:
+    """The first thing that a worker process does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(parent,), daemon=True).start()

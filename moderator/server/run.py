@@ -15,13 +15,13 @@ from moderator.errors import ModeratorError
 from moderator.server.app import create_app
 from moderator.server.background import keep_moderating
 from moderator.server.connections import Connection, close_expired
-from moderator.server.last_good import live_settings, loaded_moderator
+from moderator.server.last_good import live_settings
 from moderator.server.limits import KEEP_ALIVE_SECONDS
 from moderator.server.scoring import Scoring
 from moderator.server.services import Services
 from moderator.server.settings import ServerSettings
 from moderator.server.storage import Storage
-from moderator.server.worker import Worker, start_logging
+from moderator.server.worker import Worker, load_models, start_logging
 from moderator.store import Store
 
 _SHUTDOWN_SECONDS = 10  # for requests in progress to finish
@@ -43,14 +43,14 @@ def serve(settings: ServerSettings, db: str | None, announce: Callable[[str], No
     # uvicorn raises the signal again when it has stopped; by default that would skip the closing below.
     signal.signal(signal.SIGTERM, lambda *_: _leave())
     with ExitStack() as stack:
-        listener = stack.enter_context(_listen(settings))
         live_settings()
         Store.open(db).close()
         models = list({None, *settings.attribute_models.values()})
-        for model in models:
-            loaded_moderator(model)
-        workers = [stack.enter_context(closing(Worker(models, niceness))) for niceness in _NICENESS]
+        load_models(models)
+        gc.freeze()  # or a collection in a forked worker would copy the pages that it shares
+        workers = [stack.enter_context(closing(Worker(models, niceness, fork=True))) for niceness in _NICENESS]
         medium, large, background = workers
+        listener = stack.enter_context(_listen(settings))  # only now, so that no worker inherits it
         storage = stack.enter_context(closing(Storage(db)))
         scoring = Scoring(medium, large)
         config = uvicorn.Config(

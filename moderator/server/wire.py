@@ -38,22 +38,22 @@ def release(scope: Scope) -> None:
         scope.pop("admitted").close()
 
 
-async def read_body(request: Request, limit: int = limits.MAX_BODY_BYTES) -> bytes:
+async def read_body(request: Request, limit: int = limits.MAX_BODY_BYTES) -> bytearray:
     headers = dict(request.scope["headers"])
     if headers.get(b"content-encoding", b"identity") != b"identity":
         raise Refusal(415, "the body must not be compressed")
     # A body that states its length is refused before it is sent; a chunked one, as it grows.
-    admitted, size, chunks = limits.SMALL_BODY_BYTES, 0, []
+    admitted, body = limits.SMALL_BODY_BYTES, bytearray()
     if (stated := int(headers.get(b"content-length", 0))) > admitted:
         _admit(request.scope, admitted := stated, limit)
     async for chunk in request.stream():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > admitted:
-            _admit(request.scope, admitted := size, limit)
-    return b"".join(chunks).removeprefix(codecs.BOM_UTF8)
+        body += chunk
+        if len(body) > admitted:
+            _admit(request.scope, admitted := len(body), limit)
+    return body[len(codecs.BOM_UTF8) :] if body.startswith(codecs.BOM_UTF8) else body
 
 
-def decode(body: bytes, kind: type[T]) -> T:
+def decode(body: bytes | bytearray, kind: type[T]) -> T:
     try:
         try:
             return msgspec.json.decode(body, type=kind)

@@ -10,6 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 import httpx
+import psutil
 
 from moderator.server.keys import KeyFile
 from moderator.store import Store
@@ -74,9 +75,11 @@ class Running:
             save_samples(store, "board", posts)
         until(lambda: all(post.verdict for post in self.stored().values()))
 
+    def children(self):
+        return [child.pid for child in psutil.Process(self.process.pid).children()]
+
     def workers(self):
-        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text().split()
-        return [int(pid) for pid in children if b"popen_loky" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        return [pid for pid in self.children() if b"resource_tracker" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 @contextmanager
