@@ -84,7 +84,8 @@ def by_verdict(post: StoredPost, verdict: Verdict | None, settings: ActionSettin
     action = action_for(verdict, post.categories, settings)
     scores = [f"score {post.score or 0:.2f}", *(f"{name} {score:.2f}" for name, score in post.categories.items())]
     scores += ["part of a flood"] if post.flood else []
-    return Step(action, Cause.MODEL, f"{post.verdict}: {', '.join(scores)}", tuple(post.categories))
+    reason = f"{post.verdict}: {', '.join(scores)}" if post.verdict else "not scored yet"
+    return Step(action, Cause.MODEL, reason, tuple(post.categories))
 
 
 def _offender(number: int, flood: int | None, author: str | None) -> Hashable:

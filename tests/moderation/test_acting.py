@@ -58,6 +58,12 @@ def test_withdrawing_a_label_reverses_what_it_did_and_unsure_does_nothing(forum)
     assert len(forum.log()) == 5
 
 
+def test_the_log_gives_no_score_for_a_post_that_has_none(forum):
+    forum.store.posts.save("bbs", {"1": Post("imported")})
+    forum.pipeline.withdraw(forum.label("1", Label.HARMFUL))
+    assert [action.reason for action in forum.store.actions.log()] == ["not scored yet", "labelled harmful"]
+
+
 def test_a_restored_post_stays_until_it_is_edited_or_labelled(forum):
     forum.enable()
     forum.send({"1": "harmful", "2": "harmful"})
