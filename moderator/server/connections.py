@@ -4,13 +4,38 @@ import asyncio
 import math
 from collections.abc import Collection
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from moderator.server import limits
 
 _BUSY = b"503 Service Unavailable\r\nretry-after: %d" % limits.RETRY_AFTER_SECONDS
+
+
+class _GatheringTransport:
+    """Sends a reply's head and body in one system call. uvicorn makes two, each a fifth of a short request's cost."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._loop = transport, asyncio.get_running_loop()
+        self._unsent: list[bytes] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent.append(data)
+
+    def _flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self._transport.is_closing():
+            self._transport.writelines(unsent)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
 
 
 class Connection(HttpToolsProtocol):
@@ -22,7 +47,7 @@ class Connection(HttpToolsProtocol):
     _requests = _replies = 0
 
     def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
+        super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport)))
         if len(self.connections) > limits.MAX_CONNECTIONS:
             quietest = min(_ours(self.connections), key=lambda other: other._silent_since)
             if monotonic() - quietest._silent_since > limits.IDLE_SECONDS:
