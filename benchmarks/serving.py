@@ -1,10 +1,12 @@
 """`moderator serve` under load on loopback. It needs wrk, which shares the machine's cores with the server.
 
-python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--stored 1000000] [--only PART]
+python -m benchmarks.serving DATA_FOLDER [--seconds 10] [--requests 1000000] [--stored 1000000]
+    [--mariadb] [--only PART]
 """
 
 import argparse
 import asyncio
+import html
 import itertools
 import json
 import statistics
@@ -15,12 +17,15 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import sync_playwright
 
 from benchmarks import data
 from moderator.store import Store
+from tests.databases import running_server
 from tests.moderation.forum import listening
 from tests.server.browsing import TEXT, launch, visiting
 from tests.server.serving import Running, running, until
@@ -80,6 +85,11 @@ def load(site: Running, route: str, bodies: Path, seconds: int, connections: int
     if failed or not requests:
         sys.exit(f"{failed:.0f} of {requests:.0f} requests to {route} failed")
     return int(requests), requests / microseconds * 1e6, slow / 1000
+
+
+def median_milliseconds(site: Running, route: str, bodies: list[Any]) -> float:
+    replies = (site.http.post(route, json=body).raise_for_status() for body in bodies)
+    return statistics.median(reply.elapsed.total_seconds() for reply in replies) * 1000
 
 
 def megabytes(site: Running, kind: str) -> float:
@@ -199,12 +209,31 @@ def measure_alerts(home: Path, texts: list[str]) -> None:
     show("urgent alerts", idle_most_seconds=max(idle), busy_most_seconds=max(busy), met=max(idle + busy) < 5)
 
 
-def measure_review(home: Path, texts: list[str], stored: int) -> None:
+def measure_other_routes(home: Path, texts: list[str]) -> None:
+    """One request at a time, from a short post to the largest input that each route is likely to meet."""
+    joined = "".join(texts)
+    inputs = {"a post": texts[:200]} | {
+        f"{size:,} characters": [joined[n * size : (n + 1) * size] for n in range(5)] for size in (2000, 20_000)
+    }
+    home.mkdir()
+    (home / "config.toml").write_text("[actions.blog]\nenabled = true")
+    with running(home) as site:
+        for name, some in inputs.items():
+            bodies = [{"input": text} for text in some]
+            show(f"moderations, {name}", median_ms=median_milliseconds(site, "/v1/moderations", bodies))
+            bodies = [{"site": "blog", "comment": {"content": f"<p>{html.escape(text)}</p>"}} for text in some]
+            show(f"the plugin's check, {name}", median_ms=median_milliseconds(site, "/wordpress/check", bodies))
+        for size in BATCH, LARGE_BATCH:
+            bodies = [{"input": texts[:size]}] * 3
+            show(f"moderations, {size:,} posts", median_ms=median_milliseconds(site, "/v1/moderations", bodies))
+
+
+def measure_review(home: Path, texts: list[str], stored: int, db: str | None) -> None:
     posts = (Sample(str(number), f"{text} {number}") for number, text in zip(range(stored), itertools.cycle(texts)))
-    with Store.open(str(home / "store.sqlite")) as store:
+    with Store.open(db or str(home / "store.sqlite")) as store:
         while page := list(itertools.islice(posts, 20_000)):
             save_samples(store, "board", page)
-        with running(home) as site:
+        with running(home, db=db) as site:
             started = time.perf_counter()
             until(lambda: site.post("/review/next", {"session": "a"})["posts"])
             first = time.perf_counter() - started
@@ -225,17 +254,22 @@ def measure_review(home: Path, texts: list[str], stored: int) -> None:
             times = measure_key_presses(site, min(REVIEWED, stored // 3))
             figures = {"median_ms": statistics.median(times), "most_ms": max(times)}
             show("from a key press to the next post", stored=stored, **figures, met=max(times) < 50)
-            for name, route, body in (
-                ("counting", "waiting", {}),
-                ("counting one site", "waiting", {"site": "board"}),
-                ("next posts of a board that has none", "next", {"session": "a", "board": "none"}),
-                ("listing the boards", "boards", {}),
-                ("a search that finds nothing", "list", {"kind": "search", "words": "どの投稿にもない語句"}),
-                ("a search in Latin letters", "list", {"kind": "search", "words": "unwritten"}),
-            ):
-                started = time.perf_counter()
-                site.post(f"/review/{route}", body)
-                show(name, stored=stored, ms=(time.perf_counter() - started) * 1000)
+            measure_lists(site, stored)
+
+
+def measure_lists(site: Running, stored: int) -> None:
+    for name, route, body in (
+        ("counting", "waiting", {}),
+        ("counting one site", "waiting", {"site": "board"}),
+        ("next posts of a board that has none", "next", {"session": "a", "board": "none"}),
+        ("flagged posts of a board that has none", "list", {"kind": "flagged", "board": "none"}),
+        ("listing the boards", "boards", {}),
+        ("a search that finds nothing", "list", {"kind": "search", "words": "どの投稿にもない語句"}),
+        ("a search in Latin letters", "list", {"kind": "search", "words": "unwritten"}),
+        ("a search for a common word", "list", {"kind": "search", "words": "これ"}),
+        ("the month's report", "report", {"month": time.strftime("%Y-%m"), "language": "ja"}),
+    ):
+        show(name, stored=stored, median_ms=median_milliseconds(site, f"/review/{route}", [body] * 3))
 
 
 def measure_key_presses(site: Running, presses: int) -> list[float]:
@@ -253,22 +287,28 @@ def measure_key_presses(site: Running, presses: int) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds forum_train.jsonl.gz")
+    parser.add_argument("data", type=Path, help="the folder that holds forum_train and forum_more")
     parser.add_argument("--seconds", type=int, default=10, help="of each load")
     parser.add_argument("--requests", type=int, default=1_000_000, help="over which memory is watched")
     parser.add_argument("--stored", type=int, default=1_000_000, help="posts behind the review page")
-    parser.add_argument("--only", choices=["scoring", "overload", "alerts", "review"])
+    parser.add_argument("--mariadb", action="store_true", help="keep those posts in MariaDB")
+    parser.add_argument("--only", choices=["scoring", "routes", "overload", "alerts", "review"])
     arguments = parser.parse_args()
     texts = [row["text"] for row in data.load(arguments.data, "forum_train")]
     with tempfile.TemporaryDirectory() as name:
         if arguments.only in (None, "scoring"):
             measure_scoring(Path(name), texts, arguments.seconds, arguments.requests)
+        if arguments.only in (None, "routes"):
+            measure_other_routes(
+                Path(name) / "routes", [row["text"] for row in data.load(arguments.data, "forum_more")]
+            )
         if arguments.only in (None, "overload"):
             measure_overload(Path(name), texts)
         if arguments.only in (None, "alerts"):
             measure_alerts(Path(name) / "alerts", texts)
         if arguments.only in (None, "review"):
-            measure_review(Path(name), texts, arguments.stored)
+            with running_server("mariadb") if arguments.mariadb else nullcontext() as server:
+                measure_review(Path(name), texts, arguments.stored, server and server.new_database())
 
 
 if __name__ == "__main__":
