@@ -52,7 +52,10 @@ def _priority(post: StoredPost, given: PostVerdict, was_flagged: bool) -> float:
     tier = _TIERS[REVIEW if was_flagged and given.verdict == OK else given.verdict]
     if tier == OK_TIER and post.queued == DRAWN:
         return 0.0  # to stay random, the sample must not be offered in order of score
-    return (NEW_TERM_TIER if tier and given.holds_new_term else tier) + 0.5 - abs(given.score - 0.5)
+    place = 0.5 - abs(given.score - 0.5)
+    if tier == OK_TIER and not post.queued:
+        return float(f"{place:.1g}")  # most posts are such, and with few values they go into few pages of the indexes
+    return (NEW_TERM_TIER if tier and given.holds_new_term else tier) + place
 
 
 class StoredVerdicts:
