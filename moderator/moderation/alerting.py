@@ -32,7 +32,7 @@ _WINDOW_SECONDS = 900
 _PAUSE_SECONDS = 180
 # On a busy site the limit is this share of its posts instead, so that only an unusual rate holds an alert back.
 _PROMPT_SHARE = 0.03  # about three times the share of forum posts that are flagged for violence
-_LISTED = 5  # alerts in one message; the rest are counted. Discord takes 2,000 characters
+_LISTED = 5  # alerts in one message, the surest first; the rest are counted. Discord takes 2,000 characters
 _EXCERPT_CHARACTERS = 120
 _MESSAGE_CHARACTERS = 1000
 _RETRY_SECONDS = 30  # after no address took a message
@@ -61,11 +61,16 @@ def _lines(alert: Alert, post: StoredPost | None, settings: AlertSettings) -> li
     return lines
 
 
+def _urgency(post: StoredPost | None) -> float:
+    return max((score for name, score in post.categories.items() if name in URGENT), default=0) if post else 0
+
+
 def _message(alerts: Sequence[Alert], posts: dict[int, StoredPost], settings: AlertSettings) -> tuple[str, str]:
     """The title and body for the alerts of one group."""
     kind, site, _ = alerts[0].group
     title = f"{_inert(site) or 'moderator'}: {_TITLES[kind]}" + (f" ({len(alerts):,})" if len(alerts) > 1 else "")
-    lines = [line for alert in alerts[:_LISTED] for line in _lines(alert, posts.get(alert.post or 0), settings)]
+    listed = sorted(alerts, key=lambda alert: -_urgency(posts.get(alert.post or 0)))[:_LISTED]
+    lines = [line for alert in listed for line in _lines(alert, posts.get(alert.post or 0), settings)]
     if len(alerts) > _LISTED:
         lines.append(f"and {len(alerts) - _LISTED:,} more")
     return title, "\n".join([*lines, settings.review_page] if settings.review_page else lines)
@@ -144,9 +149,10 @@ class AlertSender:
         for numbered in groups.values():
             alerts = list(numbered.values())
             raised, last_sent = store.alerts.recent(alerts[0], now() - _WINDOW_SECONDS)
-            posts = store.posts.get_many(alert.post for alert in alerts[:_LISTED] if alert.post)
-            if now() - (last_sent or 0) < _PAUSE_SECONDS and raised > self._prompt_limit(alerts[0], posts):
+            first = store.posts.get_many(alert.post for alert in alerts[:_LISTED] if alert.post)
+            if now() - (last_sent or 0) < _PAUSE_SECONDS and raised > self._prompt_limit(alerts[0], first):
                 continue
+            posts = store.posts.get_many(alert.post for alert in alerts if alert.post)
             faults.update(results := _notify(settings, _message(alerts, posts, settings)))
             if all(results):
                 self._next_attempt = time.monotonic() + _RETRY_SECONDS

@@ -10,7 +10,7 @@ from moderator.moderation import alerting
 from moderator.moderation.alerting import AlertSender
 from moderator.post import Label, Post
 from moderator.store.records import now
-from tests.moderation.forum import SECRET, unique
+from tests.moderation.forum import SECRET, ScriptedJudge, unique
 
 
 def with_webhook(forum, listener, *lines):
@@ -98,6 +98,17 @@ def test_an_urgent_post_alerts_once_with_its_link_and_no_text(forum, listener):
     [(alert, _, _)] = listener.got
     assert alert["title"].startswith("bbs: Urgent")
     assert alert["message"].split() == ["violence:", "post", "7", "https://bbs.example/%40a/7"]
+
+
+def test_a_grouped_alert_names_its_surest_posts(forum, listener):
+    send = with_alerts(forum, listener)
+    posts = {str(n): Post(f"review violence {unique(n)}") for n in range(8)}
+    verdicts = ScriptedJudge().decide(list(posts.values()))
+    verdicts.categories[7]["violence"] = 0.99
+    forum.pipeline.record("bbs", posts, verdicts)
+    send()
+    [(alert, _, _)] = listener.got
+    assert alert["message"].startswith("violence: post 7\nviolence: post 0\n") and "and 3 more" in alert["message"]
 
 
 def test_quoted_text_can_ping_nobody(forum, listener):
