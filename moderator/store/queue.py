@@ -71,10 +71,11 @@ class _NearCopies:
             self.floods.add(post.flood)
             return is_first
         pairs = _letter_pairs(f"{post.title or ''}{post.text}")
-        for other in self._met:
+        for position, other in enumerate(self._met):
             shared = len(pairs & other)
             if shared >= _NEAR_COPY_SIMILARITY * (len(pairs) + len(other) - shared):
                 self.set_aside.append(post)
+                self._met.insert(0, self._met.pop(position))  # copies come together, so try this one first next time
                 return False
         self._met.append(pairs)
         return True
