@@ -7,15 +7,16 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from moderator.arrays import Flags, Floats, Ints, run_starts
 from moderator.categories import CATEGORIES, OVERALL
 from moderator.classifier.formulas import logit
 from moderator.classifier.model import Model
 from moderator.classifier.results import Scores
 from moderator.classifier.scoring import Classifier
 from moderator.config import DEFAULT_POLICY, ScoringSettings
-from moderator.policy import Policy
+from moderator.policy import UNNAMED, Decisions, Policy
 from moderator.post import Post
-from moderator.verdicts import HARMFUL, OK, REVIEW, Verdicts
+from moderator.verdicts import HARMFUL, REVIEW, Verdicts
 
 _JUST_UNDER = 0.001  # enough to survive the rounding of scores in results
 
@@ -28,12 +29,13 @@ class Judge:
         self.settings = settings = settings or ScoringSettings()
         self.settings_id = xxh3_64_hexdigest(msgspec.json.encode(settings, order="deterministic"))
         self.thresholds = model.thresholds.overruled(settings.thresholds)
-        self.classifier = Classifier(model, settings.stop_words)
         shared = settings.policies.get(DEFAULT_POLICY, {})
         self._policies = {
             name: Policy(self.thresholds, model.category_thresholds, shared | own)
             for name, own in ({DEFAULT_POLICY: shared} | settings.policies).items()
         }
+        lowest = {name: min(policy.review_threshold(name) for policy in self._policies.values()) for name in CATEGORIES}
+        self.classifier = Classifier(model.screened_for(self.thresholds.review, lowest), settings.stop_words)
 
     def policy(self, name: str | None = None) -> Policy:
         """An unknown name is an error that lists the valid ones."""
@@ -75,15 +77,22 @@ class Judge:
 
     def apply_policies(self, scores: Scores, names: list[str]) -> Verdicts:
         """`names` gives each post's policy."""
-        verdict, categories = np.zeros(len(names), np.int64), {}
-        # Most posts are far below every threshold, and only the others are looked at one by one.
-        candidates = set(scores.added_terms)
-        for name in set(names):
-            candidates.update(self._policies[name].may_flag(scores).nonzero()[0].tolist())
-        for post in candidates - scores.errors.keys():
-            policy, added = self._policies[names[post]], scores.added_terms.get(post, ())
-            verdict[post], categories[post] = self._decide_post(scores, post, policy)
-            if any(name is None or (name in OVERALL and not policy.allows(name)) for name in added):
+        verdict, categories = np.zeros(len(names), np.int64), dict[int, dict[str, float]]()
+        distinct = set(names)
+        for name in distinct:
+            # Most posts are far below every threshold.
+            policy = self._policies[name]
+            candidate = policy.may_flag(scores)
+            if scores.added_terms or scores.errors:
+                candidate[list(scores.added_terms)], candidate[list(scores.errors)] = True, False
+            if len(distinct) > 1:
+                candidate &= np.fromiter(map(name.__eq__, names), bool, len(names))
+            if len(posts := candidate.nonzero()[0]):
+                verdict[posts], named = self._decide(scores, candidate, policy)
+                categories |= _by_post(posts, named)
+        for post in scores.added_terms.keys() - scores.errors.keys():
+            policy = self._policies[names[post]]
+            if any(name is None or (name in OVERALL and not policy.allows(name)) for name in scores.added_terms[post]):
                 self._raise_to_review(scores, post)
         for post in scores.errors:
             verdict[post] = REVIEW
@@ -96,24 +105,21 @@ class Judge:
             settings_id=self.settings_id,
         )
 
-    def _decide_post(self, scores: Scores, post: int, policy: Policy) -> tuple[int, dict[str, float]]:
-        """The worst verdict of the post's readings, and the categories that any of them is flagged for."""
-        names, added = scores.category_names, scores.added_terms.get(post, ())
-        if not (readings := scores.readings and scores.readings.of(post)):
-            by_category = dict(zip(names, scores.category_scores[post].tolist(), strict=True))
-            return policy.decide(scores.score.item(post), by_category, added)
-        verdict, is_capped = OK, False
-        named: dict[str, float] = {}
-        for score, row, is_doubtful in readings:
-            reached, own = policy.decide(score, dict(zip(names, row, strict=True)), added)
-            if is_doubtful and reached == HARMFUL:
-                reached, is_capped = REVIEW, True
-            verdict = max(verdict, reached)
-            named |= {name: max(value, named.get(name, 0)) for name, value in own.items()}
-        if is_capped and verdict == REVIEW:  # the score falls too, for programs that read only the score
-            ceiling = max(self.thresholds.harmful - _JUST_UNDER, self.thresholds.review)
-            scores.score[post] = min(scores.score[post], ceiling)
-        return verdict, {name: named[name] for name in CATEGORIES if name in named}
+    def _decide(self, scores: Scores, chosen: Flags, policy: Policy) -> Decisions:
+        """For each chosen post: the worst verdict of its readings, and the categories that any of them names."""
+        post, score, by_category, doubtful = scores.by_reading(chosen)
+        rows = enumerate(post.tolist()) if scores.added_terms else ()
+        added = {row: scores.added_terms[own] for row, own in rows if own in scores.added_terms}
+        verdict, named = policy.decide(score, by_category, added)
+        if not scores.readings:
+            return Decisions(verdict, named)
+        first, is_capped = run_starts(post).nonzero()[0], doubtful & (verdict == HARMFUL)
+        verdict = np.maximum.reduceat(np.where(is_capped, REVIEW, verdict), first)
+        # The score falls too, for programs that read only the score.
+        capped = post[first[np.logical_or.reduceat(is_capped, first) & (verdict == REVIEW)]]
+        ceiling = max(self.thresholds.harmful - _JUST_UNDER, self.thresholds.review)
+        scores.score[capped] = np.minimum(scores.score[capped], ceiling)
+        return Decisions(verdict, np.maximum.reduceat(named, first))
 
     def _raise_to_review(self, scores: Scores, post: int) -> None:
         """An added term raises the score with the verdict, for programs that read only the score."""
@@ -122,3 +128,11 @@ class Judge:
         if scores.explanations:
             low, high = logit(np.clip([before, scores.score[post]], 1e-9, 1 - 1e-9)).tolist()
             scores.explanations[post]["clues"][0]["weight"] = round(high - low, 3)
+
+
+def _by_post(posts: Ints, named: Floats) -> dict[int, dict[str, float]]:
+    by_post: dict[int, dict[str, float]] = {post: {} for post in posts.tolist()}
+    rows, columns = (named != UNNAMED).nonzero()
+    for post, column, score in zip(posts[rows].tolist(), columns.tolist(), named[rows, columns].tolist(), strict=True):
+        by_post[post][CATEGORIES[column]] = score
+    return by_post

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Flags
+from moderator.arrays import Flags, Floats, Ints
 from moderator.categories import CATEGORIES, OVERALL
 from moderator.classifier.decisions import Thresholds
 from moderator.classifier.results import Scores
 from moderator.config import DEFAULT_POLICY, CategorySetting, ScoringSettings, ThresholdSettings
 from moderator.verdicts import HARMFUL, OK, REVIEW
 
+UNNAMED = -1.0
+
+_OVERALL, _SELF_HARM = np.array([CATEGORIES.index(name) for name in OVERALL]), CATEGORIES.index("self_harm")
 _CEILINGS = {"allow": OK, "review": REVIEW, "harmful": HARMFUL}
 _DEFAULT_CEILINGS = dict.fromkeys(CATEGORIES, REVIEW) | dict.fromkeys(OVERALL, HARMFUL) | {"profanity": OK}
 # A category is a cause of the overall score if it scores at least this share of the likeliest one. A guess.
@@ -31,13 +34,6 @@ class _Rule(NamedTuple):
     ceiling: int  # the highest verdict that it may reach
     own: Thresholds  # on the category's own score
     chosen: ThresholdSettings  # those of them that the operator gave, which bind the overall score's verdict too
-
-    def verdict(self, score: float, overall: int) -> int:
-        """`overall` is the overall score's verdict if this category is a cause of it, and otherwise OK."""
-        if score < (self.chosen.review or 0):
-            return OK
-        own = (score >= self.own.review) + (score >= self.own.harmful)
-        return min(max(own, overall), REVIEW if score < (self.chosen.harmful or 0) else HARMFUL, self.ceiling)
 
 
 def _rule(category: str, setting: CategorySetting | None, learnt: Thresholds) -> _Rule:
@@ -59,60 +55,69 @@ def allowed_categories(settings: ScoringSettings, policy: str) -> tuple[str, ...
     return tuple(name for name in CATEGORIES if _rule(name, own.get(name), _UNLEARNT).ceiling == OK)
 
 
+class Decisions(NamedTuple):
+    verdict: Ints  # (n,)
+    named: Floats  # (n, len(CATEGORIES)): the scores of those that made it more than `ok`, and UNNAMED for the others
+
+
 class Policy:
-    """The overall thresholds, and a rule for each category."""
+    """The overall thresholds, and a rule for each category. Its arrays have a column for each of CATEGORIES."""
 
     def __init__(
         self, thresholds: Thresholds, learnt: Mapping[str, Thresholds], settings: Mapping[str, CategorySetting]
     ) -> None:
         """`learnt` has the thresholds of each category that the model has, in the order of its scores."""
         self.thresholds = thresholds
-        self._rules = {name: _rule(name, settings.get(name), learnt.get(name, _UNLEARNT)) for name in CATEGORIES}
+        rules = [_rule(name, settings.get(name), learnt.get(name, _UNLEARNT)) for name in CATEGORIES]
+        self._ceiling = np.array([rule.ceiling for rule in rules])
+        self._review, self._harmful = np.array([(rule.own.review, rule.own.harmful) for rule in rules]).T
+        self._chosen = np.array([(rule.chosen.review or 0, rule.chosen.harmful or 0) for rule in rules]).T
+        self._learnt = np.array([CATEGORIES.index(name) for name in learnt], np.int64)
         self._names_causes = learnt.keys() >= set(OVERALL)
-        self._review_thresholds = {name: self.review_threshold(name) for name in CATEGORIES}
-        self._least_flagged = np.array([self._review_thresholds[name] for name in learnt])
+        self._least_flagged = np.array([self.review_threshold(name) for name in learnt])
 
     def allows(self, category: str) -> bool:
-        return self._rules[category].ceiling == OK
+        return bool(self._ceiling[CATEGORIES.index(category)] == OK)
 
     def review_threshold(self, category: str) -> float:
-        return math.inf if self.allows(category) else self._rules[category].own.review
+        return math.inf if self.allows(category) else self._review.item(CATEGORIES.index(category))
 
     def may_flag(self, scores: Scores) -> Flags:
         """Shape (n_posts,). The other posts are `ok`, unless they hold an added term."""
-        flags: Flags = (scores.score >= self.thresholds.review) | (scores.category_scores >= self._least_flagged).any(1)
+        flags = scores.score >= self.thresholds.review
+        flags[(scores.category_scores >= self._least_flagged).nonzero()[0]] = True
         return flags
 
-    def decide(
-        self, score: float, by_category: Mapping[str, float], added: Collection[str | None] = ()
-    ) -> tuple[int, dict[str, float]]:
-        """One post's verdict, and the categories that made it more than `ok`. `added` is as in `Scores.added_terms`."""
-        overall = (score >= self.thresholds.review) + (score >= self.thresholds.harmful)
-        verdict, causes = OK, list[str]()
+    def decide(self, score: Floats, by_category: Floats, added: Mapping[int, Collection[str | None]]) -> Decisions:
+        """The arguments are as in `Scores`."""
+        own = np.zeros((len(score), len(CATEGORIES)))
+        own[:, self._learnt] = by_category
+        overall = np.add(score >= self.thresholds.review, score >= self.thresholds.harmful, dtype=np.int64)
+        reached = np.add(own >= self._review, own >= self._harmful, dtype=np.int64)
+        if self._names_causes:
+            reached[:, _OVERALL] = np.maximum(reached[:, _OVERALL], self._causes(overall, own))
+        bound = (own >= self._chosen[0]) * np.where(own < self._chosen[1], REVIEW, HARMFUL)
+        reached = np.minimum(np.minimum(reached, bound), self._ceiling)
+        verdict = reached.max(1)
         if not self._names_causes:  # then only a policy that lowers all four categories lowers the overall verdict
-            verdict = min(overall, max(self._rules[name].ceiling for name in OVERALL))
-        elif overall:
-            overall, causes = self._causes(overall, by_category)
-        named = {}
-        for name, least in self._review_thresholds.items():
-            own = by_category.get(name, 0.0)
-            if own < least and name not in causes and name not in added:
-                continue
-            rule = self._rules[name]
-            reached = rule.verdict(own, overall if name in causes else OK)
-            if name in added and not reached and rule.ceiling:
-                reached, own = REVIEW, max(own, least)
-            if reached:
-                verdict, named[name] = max(verdict, reached), own
-        return max(verdict, REVIEW) if None in added else verdict, named
+            verdict = np.maximum(verdict, np.minimum(overall, self._ceiling[_OVERALL].max()))
+        named = np.where(reached, own, UNNAMED)
+        for row, names in added.items():
+            for name in names:
+                if name is None or not self.allows(name):
+                    verdict[row] = max(verdict[row], REVIEW)
+                    if name and not reached[row, column := CATEGORIES.index(name)]:
+                        named[row, column] = max(own[row, column], self._review[column])
+        return Decisions(verdict, named)
 
-    def _causes(self, overall: int, by_category: Mapping[str, float]) -> tuple[int, list[str]]:
-        """The categories behind the overall score's verdict, and that verdict as far as they bear it out."""
-        likeliest = max(map(by_category.__getitem__, OVERALL))
-        least = min(likeliest, max(_SHARE_OF_LIKELIEST * likeliest, _LEAST_SECOND_CAUSE))
-        causes = [name for name in OVERALL if by_category[name] >= least]
-        if all(map(self.allows, causes)):  # abuse in sexual words, say, scores mostly as sexual
-            return REVIEW, [name for name in OVERALL if by_category[name] >= _LEAST_SECOND_CAUSE]
-        if by_category.get("self_harm", 0) >= max(_SELF_HARM_SHARE * likeliest, self._rules["self_harm"].own.review):
-            return REVIEW, causes  # the harsh words may well be aimed at the writer
-        return overall, causes
+    def _causes(self, overall: Ints, own: Floats) -> Ints:
+        """Shape (n, len(OVERALL)): the overall verdict for the categories behind it, as far as they bear it out."""
+        scores = own[:, _OVERALL]
+        likeliest = scores.max(1, keepdims=True)
+        causes = scores >= np.minimum(likeliest, np.maximum(_SHARE_OF_LIKELIEST * likeliest, _LEAST_SECOND_CAUSE))
+        # Abuse in sexual words, say, scores mostly as sexual.
+        all_allowed = ~(causes & (self._ceiling[_OVERALL] != OK)).any(1, keepdims=True)
+        causes = np.where(all_allowed, scores >= _LEAST_SECOND_CAUSE, causes)
+        at_oneself = own[:, _SELF_HARM, None] >= np.maximum(_SELF_HARM_SHARE * likeliest, self._review[_SELF_HARM])
+        verdicts: Ints = causes * np.minimum(overall[:, None], np.where(all_allowed | at_oneself, REVIEW, HARMFUL))
+        return verdicts

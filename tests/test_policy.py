@@ -7,7 +7,7 @@ from moderator import Moderator, ModeratorError, Post
 from moderator.categories import CATEGORIES, OVERALL
 from moderator.classifier.decisions import Thresholds
 from moderator.config import ScoringSettings
-from moderator.policy import Policy
+from moderator.policy import UNNAMED, Policy
 from moderator.verdicts import VERDICTS
 
 LEARNT = {name: Thresholds(0.5, 0.95) for name in CATEGORIES if name != "other"}
@@ -17,9 +17,9 @@ SEXUAL, ABUSE = "今夜も嫁とセックスしまくるわ", "黙れクズ、�
 
 def decide(score, by_category, learnt=LEARNT, added=(), **policy):
     settings = ScoringSettings.of({"policies": {"default": policy}}, "test").policies["default"]
-    scores = dict.fromkeys(learnt, 0.0) | by_category
-    verdict, named = Policy(Thresholds(0.1, 0.6), learnt, settings).decide(score, scores, added)
-    return VERDICTS[verdict], list(named)
+    scores = np.array([[by_category.get(name, 0.0) for name in learnt]])
+    [verdict], [named] = Policy(Thresholds(0.1, 0.6), learnt, settings).decide(np.array([score]), scores, {0: added})
+    return VERDICTS[verdict], [name for name, own in zip(CATEGORIES, named, strict=True) if own != UNNAMED]
 
 
 @pytest.mark.parametrize(

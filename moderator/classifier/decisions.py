@@ -85,6 +85,11 @@ class GridDecision:
         cell = terms.take((row * len(columns) + column).astype(int), 1)
         return sigmoid(cell[0] + cell[1] * x + (cell[2] + cell[3] * x) * y)
 
+    def graham_under(self, score: float, robinson: float) -> float:
+        """The highest of Graham's log-odds, to a twentieth, that gives less than this score; or minus infinity."""
+        graham = np.arange(-30, 30, 0.05)
+        return float(graham[self.score(graham, np.full(len(graham), robinson)) < score].max(initial=-np.inf))
+
 
 @dataclass(frozen=True)
 class SingleDecision:

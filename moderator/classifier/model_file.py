@@ -21,8 +21,9 @@ from moderator.classifier.categories import Categories, CategoryModel
 from moderator.classifier.counted import CountedScorer
 from moderator.classifier.decisions import GridDecision, SingleDecision, SupportVectors, SvmDecision, Thresholds
 from moderator.classifier.fitted import FittedScorer
-from moderator.classifier.model import Model, Screen
+from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe
+from moderator.classifier.screen import HashedScreen, Screen
 from moderator.classifier.table import KeyTable
 from moderator.classifier.tf_idf import TfIdfScorer, Vocabulary
 from moderator.clues.lexicon import Lexicon
@@ -40,6 +41,7 @@ _PARTS = {
         Model,
         Thresholds,
         Screen,
+        HashedScreen,
         Categories,
         CategoryModel,
         KeyTable,

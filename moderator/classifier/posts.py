@@ -61,7 +61,7 @@ class PostScorer:
     def __init__(self, model: Model, stop_words: StopWordSettings, scorer: TextScorer) -> None:
         self._model, self._scorer = model, scorer
         self._added = AddedTerms(stop_words, model.lexicon.innocent) if stop_words.add else None
-        self._respeller = respeller_of(model.lexicon, stop_words)
+        self._respeller = respeller_of(model.lexicon, stop_words, model.sounds)
 
     def score(self, posts: Sequence[Post | str], explain: bool) -> Scores:
         fields, count = _FieldTexts.of(posts), len(posts)
@@ -138,7 +138,7 @@ class PostScorer:
         whole = Readings(list(texts), {})
         errors: dict[int, str] = {}
         hits: dict[int, list[AddedHit]] = {}
-        for start, batch, too_long in batches(texts, settings):
+        for start, batch, too_long in batches(texts, settings, times=self._model.batches_at_once(explain)):
             if self._model.recipe.probability == "fitted":
                 part = read(batch, self._respeller, settings.passage, explain)
             else:  # the papers' methods are kept exact, so they take each text as it is typed

@@ -75,7 +75,7 @@ class CategoryFit(Section, frozen=True):
     length_exponent: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5  # like TF-IDF's unit length
     least_weight: NotNegative = 0.02  # a clue of smaller log-odds is left out, which keeps the model under 25 MB
     # The scores from which a category flags a post, set where a tenth of other writers' near misses are flagged in all.
-    review: Between = 0.55
+    review: Between = 0.5
     review_for_recall: Between = 0.35  # for violence, self-harm and defamation
     review_if_common: Between = 0.2  # for a category that is calibrated at a forum's own, low rate
     harmful: Between = 0.95  # for a policy that lets a category reach `harmful`

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+import numpy as np
+
 from moderator.arrays import Flags, Floats, Ints
 
 Field = Literal["text", "title", "name"]
@@ -30,10 +32,6 @@ class ReadingScores(NamedTuple):
     category_scores: Floats  # (n_readings, n_categories)
     doubtful: Flags  # (n_readings,): whether it is a quote or a guess, which can give at most `review`
 
-    def of(self, post: int) -> list[tuple[float, list[float], bool]]:
-        rows = slice(*self.post.searchsorted([post, post + 1]).tolist())
-        return list(zip(*(column[rows].tolist() for column in self[1:]), strict=True))
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -50,3 +48,16 @@ class Scores:
     explanations: list[Explanation] | None
     # The numbers above are the highest of each post's readings.
     readings: ReadingScores | None = field(default=None, kw_only=True)
+
+    def by_reading(self, chosen: Flags) -> ReadingScores:
+        """Of all the chosen posts, those with one reading too."""
+        posts = chosen.nonzero()[0]
+        plain = ReadingScores(posts, self.score[posts], self.category_scores[posts], np.zeros(len(posts), bool))
+        if not self.readings:
+            return plain
+        several = np.zeros(len(chosen), bool)
+        several[self.readings.post] = True
+        rows = np.append(~several[posts], chosen[self.readings.post]).nonzero()[0]
+        columns = list(map(np.concatenate, zip(plain, self.readings, strict=True)))
+        rows = rows[columns[0][rows].argsort(kind="stable")]
+        return ReadingScores._make(column[rows] for column in columns)

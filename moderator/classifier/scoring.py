@@ -13,7 +13,7 @@ from moderator.classifier.formulas import Evidence, totals_of
 from moderator.classifier.model import Model
 from moderator.classifier.posts import PostScorer
 from moderator.classifier.results import Clue, Explanation, Scores
-from moderator.clues.reader import ClueReader, batches, joined
+from moderator.clues.reader import BATCH_CHARACTERS, ClueReader, batches
 from moderator.clues.stop_words import Matches
 from moderator.config import StopWordSettings
 from moderator.post import Post
@@ -62,7 +62,7 @@ class Classifier:
         scores = Scores(
             score, graham, robinson, names, np.empty((len(texts), len(names))), {}, {}, [] if explain else None
         )
-        for start, batch, _ in batches(texts, self.model.recipe.clues, limited=False):
+        for start, batch, _ in batches(texts, self.model.recipe.clues, False, self.model.batches_at_once(explain)):
             part, own = slice(start, start + len(batch)), self._score_batch(batch, explain)
             score[part], graham[part], robinson[part], scores.category_scores[part] = own[:4]
             for position, message in own.errors.items():
@@ -108,10 +108,11 @@ class Classifier:
             part = passages.select(chosen)
             own = attribution and attribution.part(part, chosen[0])
             matches = self._reader.matches(part)
-            screened, unclear = self._screen(part, matches, own)
-            if len(unclear):
+            screened, left = self._screen(part, matches, own)
+            for unclear in _in_batches(part, left):
                 rest = part.select(unclear)
-                clues, errors = self._reader.clues(rest, explain, matches.moved(part, rest, unclear))
+                clues, unread = self._reader.clues(rest, explain, matches.moved(part, rest, unclear))
+                errors |= unread
                 evidence = model.scorer.evidence(clues, len(rest), model.recipe, explain)
                 screened.graham[unclear], screened.robinson[unclear] = evidence.graham, evidence.robinson
                 if own and evidence.weights is not None:
@@ -130,14 +131,11 @@ class Classifier:
 
     def _screen(self, passages: Passages, matches: Matches, attribution: Attribution | None) -> tuple[Evidence, Ints]:
         """The screen's scores of all passages, and the passages that it does not clear, which need the full model."""
-        screen, size, has_stop_word = self.model.screen, len(passages), self._reader.unscreenable(passages, matches)
-        if not screen or (size == 1 and has_stop_word[0]):
+        screen, size = self.model.screen, len(passages)
+        if not screen:
             return Evidence(np.empty(size), np.empty(size)), np.arange(size)
-        explain = attribution is not None
-        clues = joined(self._reader.runs(passages, screen.characters, matches, explain))
-        evidence = screen.scorer.evidence(clues, size, self.model.recipe, explain)
-        unclear = (evidence.graham >= screen.cutoff) | has_stop_word
-        if attribution and evidence.weights is not None:
+        evidence, unclear, clues = screen.run(self._reader, passages, matches, self.model.recipe, bool(attribution))
+        if attribution and clues and evidence.weights is not None:
             attribution.add(clues, evidence.weights * ~unclear[clues.owner], passages, np.arange(size))
         return evidence, unclear.nonzero()[0]
 
@@ -158,6 +156,15 @@ class Classifier:
         return scores
 
 
+def _in_batches(passages: Passages, chosen: Ints) -> list[Ints]:
+    """Cuts the chosen passages, between posts, into batches whose clues take bounded memory."""
+    if len(passages.codes) <= BATCH_CHARACTERS or not len(chosen):
+        return [chosen] if len(chosen) else []
+    post = passages.post[chosen]
+    batch = (passages.lengths[chosen].cumsum() // BATCH_CHARACTERS)[post.searchsorted(post)]
+    return np.split(chosen, run_starts(batch).nonzero()[0][1:])
+
+
 def _allowance(passages: Ints, factor: float) -> Floats:
     """A post of more passages has more chances of a high score, so this much is taken off its log-odds."""
     allowance: Floats = factor * np.log(np.minimum(passages, _MOST_ALLOWED_FOR))
@@ -171,7 +178,7 @@ def worst_passages(graham: Floats, post: Ints, allowance: float | None) -> tuple
     posts are not read in passages, so that the first holds all the clues.
     """
     if post[-1] == len(post) - 1:
-        return np.broadcast_to(post, graham.T.shape).T, graham
+        return post if graham.ndim == 1 else np.broadcast_to(post[:, None], graham.shape), graham
     first = run_starts(post).nonzero()[0]
     if allowance is None:
         return first, graham[first]

@@ -39,7 +39,9 @@ _LINKS, _NUMBERS = (
     for patterns in (LINK_PATTERNS, _NUMBER_PATTERNS)
 )
 _ENTITY = re.compile(f"{_LINKS}|{_NUMBERS}", re.ASCII)
-_NUMBER = re.compile(f"(?=[0-9〇零ぜゼ+〒])(?:{_NUMBERS})", re.ASCII)  # ten times quicker, for text with no link
+# For text with no link. A pattern that starts with a set of characters is sought many times faster, so this one takes
+# a number's first character, and looks for the whole from there.
+_NUMBER = re.compile(f"[0-9〇零ぜゼ+〒](?<=(?={_NUMBERS}).)", re.ASCII)
 
 # The patterns are slow, so they are tried only on passages whose characters' weights add up to this.
 _LEAST_WEIGHT = 3
@@ -62,15 +64,7 @@ def fold_entities(passages: Passages) -> Passages:
         for start, end in bounds
         for match in (_ENTITY if has_link_sign(text, start, end) else _NUMBER).finditer(text, start, end)
     ]
-    if not found:
-        return passages
-    codes, kept = passages.codes.copy(), np.ones(len(passages.codes), bool)
-    for match in found:
-        start, end = match.span()
-        codes[start], kept[start + 1 : end] = ord(PLACEHOLDERS[str(match.lastgroup)]), False
-        if passages.origin is not None:
-            passages.origin[1, start] = passages.origin[1, end - 1]
-    return Passages(codes, passages.post, passages.origin).keeping(kept)
+    return passages.replacing((*match.span(kind := str(match.lastgroup)), PLACEHOLDERS[kind]) for match in found)
 
 
 def digits_as_zero(letters: Codes) -> Codes:

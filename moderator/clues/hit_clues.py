@@ -1,5 +1,8 @@
 """The clues that a stop-word hit gives: what it is, and what stands around it."""
 
+from functools import cache
+from itertools import chain
+
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
@@ -17,7 +20,7 @@ _MOST_HITS = 4  # the number of hits in a passage is a clue, up to this many
 _MOST_PAIRED = 6  # hits in a passage; more would add little, and a flood of them is quadratic
 
 
-def _key(*names: str | int) -> int:
+def hit_key(*names: str | int) -> int:
     return (xxh3_64_intdigest(" ".join(map(str, names)).encode()) - 2**63) & ~LOW_BITS | HIT
 
 
@@ -26,34 +29,36 @@ _IDENTITY = slice(0, 5)  # which term it is
 _WITHIN = slice(5, 9)  # that it is in a passage of at most each of _LENGTHS
 _NEIGHBOURS = slice(9, 14)  # bases, to which the hashes of the words beside it are added
 _KIND = 14  # the base for pairs with the passage's other words; its place then holds the number of hits
-_COUNT_KEYS = np.array([_key("hits", count) for count in range(_MOST_HITS + 1)])
+_COUNT_KEYS = np.array([hit_key("hits", count) for count in range(_MOST_HITS + 1)])
 _LIMITS = np.array(_LENGTHS)[:, None]
 
 
-def _own_keys(term: Term, quality: MatchQuality) -> list[int]:
+def _own_keys(term: Term, quality: MatchQuality) -> bytes:
+    """As int64, which is quick to join."""
     category, topic, strength = term.topic.category, term.topic.name, term.topic.strength
     # The lists of offensive words share some weights. A term of another list says nothing about offence.
     offensive = term.topic.family == OFFENSIVE_FAMILY
     shared = () if offensive else (category,)
-    return [
+    keys = [
         # A hit counts for its topic, category and strength too, so a term never met in training has a weight.
-        _key("term", term.letters),
-        _key("term", term.letters, quality),
-        _key("topic", category, topic, strength, quality),
-        _key("category", category, strength, quality),
-        _key("strength", strength, quality, *shared),
-        *(_key("within", strength, length, *shared) for length in _LENGTHS),
-        *(_key(place, category) for place in ("word before", "word after", "two words after")),
-        *(_key(place, *shared) for place in ("grammar before", "grammar after")),
-        _key("hostile" if offensive and category != "sexual" else category),
-        _key("topic", category, topic),
+        hit_key("term", term.letters),
+        hit_key("term", term.letters, quality),
+        hit_key("topic", category, topic, strength, quality),
+        hit_key("category", category, strength, quality),
+        hit_key("strength", strength, quality, *shared),
+        *(hit_key("within", strength, length, *shared) for length in _LENGTHS),
+        *(hit_key(place, category) for place in ("word before", "word after", "two words after")),
+        *(hit_key(place, *shared) for place in ("grammar before", "grammar after")),
+        hit_key("hostile" if offensive and category != "sexual" else category),
+        hit_key("topic", category, topic),
         offensive,  # these last two are no clues themselves
     ]
+    return np.array(keys, np.int64).tobytes()
 
 
 class HitClues:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._own: dict[tuple[str, str, int], bytes] = {}  # as int64, which is quick to join
+        self._own_keys = cache(_own_keys)
         hashes = word_hashes([word for word, _ in lexicon.word_classes])
         order = hashes.argsort(kind="stable")
         classes = word_hashes([name for _, name in lexicon.word_classes])
@@ -64,8 +69,9 @@ class HitClues:
     def of(self, hits: list[Hit], words: Words, spans: bool) -> tuple[Ints, Ints, Ints | None]:
         """Owners, keys and spans, as in Clues."""
         passages, hashes = words.passages, words.hashes
-        quality, starts, ends, first, last = np.array(list(zip(*hits, strict=True))[1:], np.int64)
-        keys = np.frombuffer(b"".join([self._own_keys(hit.term, hit.quality) for hit in hits]), np.int64)
+        terms, *columns = zip(*hits, strict=True)
+        quality, starts, ends, first, last = np.fromiter(chain(*columns), np.int64).reshape(len(columns), -1)
+        keys = np.frombuffer(b"".join(map(self._own_keys, terms, columns[0])), np.int64)
         keys = keys.reshape(len(hits), -1).T.copy()
         keys, topic, offensive = keys[:-2], keys[-2], keys[-1]
         kind, firm, owner = keys[_KIND].copy(), quality <= MatchQuality.PART.value, passages.owner[starts]
@@ -108,8 +114,3 @@ class HitClues:
             ]
             bounds = np.array([starts[source], ends[source], *second])
         return owner[source], np.concatenate([keys.ravel(), with_words, with_classes, with_topics]), bounds
-
-    def _own_keys(self, term: Term, quality: MatchQuality) -> bytes:
-        if (kind := (term.letters, term.topic.category, int(quality))) not in self._own:
-            self._own[kind] = np.array(_own_keys(term, quality), np.int64).tobytes()
-        return self._own[kind]

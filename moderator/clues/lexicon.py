@@ -19,7 +19,7 @@ _OFFENSIVE_LISTS = "abuse", "discrimination", "sexual", "violence"
 OFFENSIVE_FAMILY = "offensive"
 
 
-class Topic(msgspec.Struct, frozen=True):
+class Topic(msgspec.Struct, frozen=True, cache_hash=True):
     """Stop words that share a meaning and a strength, and so a weight."""
 
     category: str

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from moderator.clues.lexicon import Lexicon
 from moderator.text.finder import Finder
 from moderator.text.normalise import normalised, tidy_spaces
@@ -34,16 +32,11 @@ class Masks:
         found = self._finder.find(passages.codes)
         if not found.size:
             return passages
-        text, codes, kept = passages.text, passages.codes.copy(), np.ones(len(passages.codes), bool)
-        done_to, blanked = 0, False
+        text, edits, done_to = passages.text, [], 0
         for _, start, end in found.T.tolist():
-            if start < done_to:
-                continue
-            done_to, replacement = end, self._replacements.get(text[start:end])
-            if replacement == " " or (replacement and not (_MID_WORD(text, start) or _MID_WORD(text, end))):
-                codes[start], kept[start + 1 : end] = ord(replacement), False
-                if passages.origin is not None:
-                    passages.origin[1, start] = passages.origin[1, end - 1]
-                blanked |= replacement == " "
-        masked = Passages(codes, passages.post, passages.origin).keeping(kept)
-        return tidy_spaces(masked) if blanked else masked
+            if start >= done_to:
+                done_to, replacement = end, self._replacements.get(text[start:end])
+                if replacement == " " or (replacement and not (_MID_WORD(text, start) or _MID_WORD(text, end))):
+                    edits.append((start, end, replacement))
+        masked = passages.replacing(edits)
+        return tidy_spaces(masked) if any(edit[2] == " " for edit in edits) else masked

@@ -19,6 +19,7 @@ from moderator.clues.entities import digits_as_zero, fold_entities, fold_names
 from moderator.clues.hit_clues import HitClues
 from moderator.clues.lexicon import Lexicon
 from moderator.clues.masks import Masks
+from moderator.clues.match_clues import MatchClues
 from moderator.clues.stop_words import NO_MATCHES, Matches, stop_words_of
 from moderator.errors import ModeratorError
 from moderator.post import MAX_POST_BYTES
@@ -33,7 +34,7 @@ MAX_WORDS_FOR_ALL_PAIRS = 2000  # two million pairs
 NO_CLUE = 0  # a key to be passed over; blanking keys is quicker than removing them
 
 _MECAB_LIMIT = 1000  # MeCab's time is quadratic in a run of one kind of character
-_BATCH_CHARACTERS = 60_000  # keeps a batch's arrays in the processor's cache
+BATCH_CHARACTERS = 60_000  # keeps the arrays of all its clues in the processor's cache
 _MULTIPLIER = np.int64(0x5851F42D4C957F21)  # ≡ 1 (mod 32), so a run's low five bits keep its kind and length
 
 
@@ -96,7 +97,7 @@ class ClueReader:
         self.settings = settings
         self._masks = Masks(lexicon)
         self._stop_words = stop_words_of(lexicon)
-        self._hit_clues = HitClues(lexicon)
+        self._hit_clues, self._match_clues = HitClues(lexicon), MatchClues(self._stop_words)
 
     def passages(self, texts: Sequence[str], keep_origin: bool = False) -> Passages:
         whole = normaliser.normalise(texts, keep_origin)
@@ -110,12 +111,14 @@ class ClueReader:
     def matches(self, passages: Passages) -> Matches:
         return self._stop_words.find(passages) if self.settings.stop_words else NO_MATCHES
 
-    def unscreenable(self, passages: Passages, matches: Matches) -> Flags:
-        """Shape (n_passages,): those that hold a telling stop word, which the screen never clears."""
-        flags = np.zeros(len(passages), bool)
-        if matches.found.size:
-            flags[matches.owners(passages)[self._stop_words.are_telling(matches)]] = True
-        return flags
+    def match_clues(self, passages: Passages, matches: Matches, spans: bool = False) -> tuple[Clues, Flags]:
+        """What the stop words' letters tell without MeCab; and which passages hold a telling one."""
+        owner, telling = matches.owners(passages), np.zeros(len(passages), bool)
+        if not len(owner):
+            return Clues(owner, owner, np.empty((4, 0), np.int64) if spans else None), telling
+        match, keys, is_telling = self._match_clues.of(passages, matches)
+        telling[owner[is_telling]] = True
+        return Clues(owner[match], keys, matches.found[[1, 2, 1, 2]][:, match] if spans else None), telling
 
     def runs(self, passages: Passages, longest: int, matches: Matches, spans: bool = False) -> list[Clues]:
         letters = digits_as_zero(passages.letters) if self.settings.entities else passages.letters
@@ -232,9 +235,12 @@ def joined(parts: Sequence[Clues]) -> Clues:
 
 
 def batches(
-    texts: Sequence[str], settings: ClueSettings, limited: bool = True
+    texts: Sequence[str], settings: ClueSettings, limited: bool = True, times: int = 1
 ) -> Iterator[tuple[int, list[str], dict[int, str]]]:
-    """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked."""
+    """Cut texts into batches of bounded cost: where each starts, its texts, and which were too long and blanked.
+
+    A batch has about `times` times BATCH_CHARACTERS.
+    """
     costs = list(map(len, texts))
     if len(costs) == 1 and costs[0] <= MAX_POST_BYTES // 4:
         yield 0, list(texts), {}
@@ -246,9 +252,9 @@ def batches(
     ]
     if settings.all_pairs:
         costs = [cost + min(cost, MAX_WORDS_FOR_ALL_PAIRS) ** 2 // 100 for cost in costs]
-    spent, start = list(accumulate(costs, initial=0)), 0
+    spent, start, size = list(accumulate(costs, initial=0)), 0, times * BATCH_CHARACTERS
     while start < len(costs):
-        end = min(bisect_left(spent, spent[start] + _BATCH_CHARACTERS), start + _BATCH_CHARACTERS, len(costs))
+        end = min(bisect_left(spent, spent[start] + size), start + size, len(costs))
         batch, errors = list(texts[start:end]), {}
         for position in too_long[bisect_left(too_long, start) : bisect_left(too_long, end)]:
             batch[position - start] = ""

@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
-from moderator.arrays import Codes, Flags, Ints, to_text
+from moderator.arrays import Codes, Ints, to_text
 from moderator.clues.lexicon import OFFENSIVE_FAMILY, STRENGTHS, Lexicon, Topic
 from moderator.clues.masks import PEOPLE, PLACE, Masks
 from moderator.text.characters import CENSOR, END, GAP
@@ -77,12 +78,6 @@ class Matches(NamedTuple):
 NO_MATCHES = Matches(NONE_FOUND, NONE_FOUND[1:])
 
 
-class _Censored(NamedTuple):
-    sources: dict[str, list[str]]  # for each censored form, the letters of the terms that it could be
-    keys: list[str]  # by pattern
-    patterns: dict[str, int]
-
-
 class StopWords:
     """Start-up must be quick, so whatever only a match needs is worked out at the first match."""
 
@@ -101,13 +96,15 @@ class StopWords:
         innocent = self._exempt.union(
             key for key in innocent_keys if key not in self._entries or OFFENSIVE_FAMILY not in self._listed_terms(key)
         )
-        # A match's pattern is its position here. Censored forms follow, once any are needed.
+        # A match's pattern is its position here, or for a censored form, a larger number.
         self._keys = [key for key in dict.fromkeys([*self._entries, *innocent]) if key not in ("", PLACE, PEOPLE)]
         self._is_term = np.array([key in self._entries and key not in self._exempt for key in self._keys], bool)
         self._is_innocent = np.fromiter(map(innocent.__contains__, self._keys), bool, len(self._keys))
         self._finder = Finder(self._keys)
+        self._listed_censored = {key for key in self._keys if CENSOR in key}
+        self._censored: dict[str, dict[str, list[str]]] = {}
+        self._censored_keys: dict[int, str] = {}
         self._terms: dict[int, list[tuple[str, int, Term]]] = {}
-        self._is_telling = cache(self._has_telling_term)
 
     def _listed_terms(self, key: str) -> dict[str, Term]:
         """For each family, the first term that is listed with these letters."""
@@ -117,20 +114,38 @@ class StopWords:
         return terms
 
     @cached_property
-    def _censored(self) -> "_Censored":
-        sources: dict[str, list[str]] = {}
+    def _censorable(self) -> dict[str, list[str]]:
+        """By their first letter, the letters of the terms that may be censored."""
+        by_first: dict[str, list[str]] = {}
         for key in self._entries:
-            for form in _censored_forms(key) if len(key) <= _LONGEST_CENSORED else ():
-                sources.setdefault(form, []).append(key)
-        forms = [*self._keys, *sources]
-        return _Censored(sources, forms, dict(zip(forms[::-1], range(len(forms) - 1, -1, -1), strict=True)))
+            if len(key) <= _LONGEST_CENSORED:
+                by_first.setdefault(key[:1], []).append(key)
+        return by_first
 
-    def _terms_of(self, pattern: int) -> list[tuple[str, int, Term]]:
+    def _censored_from(self, first: str) -> dict[str, list[str]]:
+        """For each censored form that starts with this letter, the letters of the terms that it could be."""
+        if first not in self._censored:
+            sources: dict[str, list[str]] = {}
+            for key in self._censorable.get(first, ()):
+                for form in _censored_forms(key):
+                    sources.setdefault(form, []).append(key)
+            self._censored[first] = sources
+        return self._censored[first]
+
+    def _censored_pattern(self, form: str) -> int | None:
+        """None if the automaton finds this form as it stands, or it is only of terms that need a context."""
+        if form in self._listed_censored:
+            return None
+        pattern = len(self._keys) + xxh3_64_intdigest(form.encode()) // 4
+        self._censored_keys[pattern] = form
+        return pattern if self.terms_of(pattern) else None
+
+    def terms_of(self, pattern: int) -> list[tuple[str, int, Term]]:
         """The terms that a pattern stands for, each after its family and its place in STRENGTHS."""
         if pattern not in self._terms:
-            key = self._keys[pattern] if pattern < len(self._keys) else self._censored.keys[pattern]
+            key = self._keys[pattern] if pattern < len(self._keys) else self._censored_keys[pattern]
             terms = self._listed_terms(key)
-            for source in self._censored.sources.get(key, ()) if CENSOR in key else ():
+            for source in self._censored_from(key[0]).get(key, ()) if CENSOR in key else ():
                 for family, term in self._listed_terms(source).items():
                     if term.topic.strength != "context":
                         terms.setdefault(family, term)
@@ -143,13 +158,14 @@ class StopWords:
         signs = (letters == ord(CENSOR)).nonzero()[0]
         if not len(signs):
             return found
-        text, patterns = to_text(letters), self._censored.patterns
+        text = to_text(letters)
         more = {
             (pattern, start, end)
             for sign in signs.tolist()
             for start in range(max(sign - _LONGEST_CENSORED + 2, 0), sign)
+            if (forms := self._censored_from(text[start]))
             for end in range(sign + 2, min(start + _LONGEST_CENSORED, len(text)) + 1)
-            if (pattern := patterns.get(text[start:end], 0)) >= len(self._keys) and self._terms_of(pattern)
+            if text[start:end] in forms and (pattern := self._censored_pattern(text[start:end]))
         }
         return in_order(np.hstack([found, np.array(list(more)).T])) if more else found
 
@@ -172,14 +188,6 @@ class StopWords:
         exposed[1:] &= last[1:] > np.maximum.accumulate(last * protects)[:-1]
         return Matches(matches[:, exposed], matches[1:, protects])
 
-    def are_telling(self, matches: Matches) -> Flags:
-        """Shape (n_matches,). The others are everyday words, such as 駅 or 明日, that only add to other clues."""
-        return np.fromiter(map(self._is_telling, matches.found[0].tolist()), bool, matches.found.shape[1])
-
-    def _has_telling_term(self, pattern: int) -> bool:
-        terms = self._terms_of(pattern)
-        return any(family == OFFENSIVE_FAMILY or term.topic.strength != "context" for family, _, term in terms)
-
     def confirm(self, matches: Matches, words: Words) -> list[Hit]:
         """The matches that may be more than an accident of neighbouring words, less those inside a longer one."""
         if not matches.found.size:
@@ -193,7 +201,7 @@ class StopWords:
         for pattern, start, end, first_word, last_word, starts_word, ends_word in zip(
             *map(np.ndarray.tolist, columns), strict=True
         ):
-            for family, strength, term in self._terms.get(pattern) or self._terms_of(pattern):
+            for family, strength, term in self._terms.get(pattern) or self.terms_of(pattern):
                 if end <= (reach := covered[family])[strength]:
                     continue
                 # 安い+し+ね and 田中+氏+ね do not begin a word.

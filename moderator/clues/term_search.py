@@ -51,18 +51,19 @@ def always_harmful_terms(
     return [list(held) for held in terms[: len(texts)]]
 
 
-def respeller_of(lexicon: Lexicon, settings: StopWordSettings) -> Respeller:
-    return _respeller_of(lexicon, tuple(entry.term for entry in settings.added))
+def respeller_of(lexicon: Lexicon, settings: StopWordSettings, known_sounds: str = "") -> Respeller:
+    return _respeller_of(lexicon, tuple(entry.term for entry in settings.added), known_sounds)
 
 
 @lru_cache(maxsize=4)
-def _respeller_of(lexicon: Lexicon, added: tuple[str, ...]) -> Respeller:
+def _respeller_of(lexicon: Lexicon, added: tuple[str, ...], known_sounds: str) -> Respeller:
     # The other lists' `context` terms are everyday words, such as 大学, which nobody disguises.
     topics = [topic for topic in lexicon.topics if topic.strength != "context" or topic.family == OFFENSIVE_FAMILY]
     always, often, context = (
         [term for topic in topics if topic.strength == strength for term in topic.terms] for strength in STRENGTHS
     )
-    return Respeller([*added, *always, *often], context, [*(word for word, _ in lexicon.word_classes), *lexicon.places])
+    common = [*(word for word, _ in lexicon.word_classes), *lexicon.places]
+    return Respeller([*added, *always, *often], context, common, known_sounds)
 
 
 class AddedHit(NamedTuple):

@@ -13,8 +13,8 @@ from pathlib import Path
 from moderator.errors import ModeratorError
 from moderator.files.rows import Unreadable
 
-# About 2,500 forum posts, which is the batch that scoring likes best.
-BLOCK_BYTES = 256 * 1024
+# About 10,000 forum posts, which is the batch that scoring likes best.
+BLOCK_BYTES = 1024 * 1024
 FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",

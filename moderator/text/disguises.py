@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from enum import IntFlag, auto
+from functools import cache
 
 import numpy as np
 
@@ -123,7 +124,7 @@ def find_signs(plain: Passages) -> Ints:
     # Whether each letter comes again after one other.
     alternates = (codes[2:] == codes[:-2]) & (codes[1:-1] != END) & (codes[1:-1] != codes[2:]) & (codes[2:] >= ord("a"))
     if len(thrice := (alternates[2:] & alternates[:-2]).nonzero()[0]):
-        by_passage[plain.ends.searchsorted(thrice)] |= Sign.INTERLEAVED.value
+        by_passage[plain.ends.searchsorted(thrice[codes[thrice + 1] >= ord("ぁ")])] |= Sign.INTERLEAVED.value
 
     # One letter between separators is common, so it counts only with two more soon after.
     if len(lone := (signs & Sign.SPACED.value != 0).nonzero()[0]) > 2:
@@ -251,10 +252,15 @@ _GUESSES = (Sign.STRETCHED | Sign.INTERLEAVED).value  # ordinary posts have thes
 DISGUISES = sum(_RULES) | Sign.ROMAJI.value
 
 
+@cache
+def _rules_for(signs: int) -> list[tuple[int, Callable[[str], Iterator[Edit]]]]:
+    return [(sign, rule) for sign, rule in _RULES.items() if signs & sign]
+
+
 def undisguised(plain: Traced, signs: int) -> tuple[Traced, bool]:
     """The text with these disguises undone, and whether that took a guess."""
     is_guess = False
-    for sign, rule in _RULES.items():
-        if signs & sign and (undone := plain.edited(rule(plain.text))) is not plain:
+    for sign, rule in _rules_for(signs):
+        if (undone := plain.edited(rule(plain.text))) is not plain:
             plain, is_guess = undone, is_guess or bool(sign & _GUESSES)
     return plain, is_guess

@@ -1,12 +1,14 @@
 """A batch of normalised text in one array, and cutting its long posts into passages."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
+from crawler.markup import Edit
 from moderator.arrays import Codes, Flags, Int32s, Ints, ranges, to_text
 from moderator.text.characters import END, letters
 
@@ -63,6 +65,16 @@ class Passages:
     def keeping(self, kept: Flags) -> "Passages":
         """The same passages with only these codes, which must include every END."""
         return Passages(self.codes.compress(kept), self.post, None if self.origin is None else self.origin[:, kept])
+
+    def replacing(self, edits: Iterable[Edit]) -> "Passages":
+        """With each of these spans replaced by one character. Of spans that overlap, the first counts."""
+        codes, kept, done_to = self.codes.copy(), np.ones(len(self.codes), bool), 0
+        for start, end, character in edits:
+            if start >= done_to:
+                codes[start], kept[start + 1 : end], done_to = ord(character), False, end
+                if self.origin is not None:
+                    self.origin[1, start] = self.origin[1, end - 1]
+        return Passages(codes, self.post, self.origin).keeping(kept) if done_to else self
 
     def select(self, chosen: Ints) -> "Passages":
         """Only the passages at these positions, which must be ascending."""

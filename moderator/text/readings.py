@@ -93,7 +93,7 @@ def _restored(readings: Readings, respeller: Respeller, limit: int | None, keep_
             yield reading(position, restored, is_guess)
         if signs.item(position) & _ROMAJI and (in_kana := restored.edited(read_romaji(restored.text))) is not restored:
             yield reading(position, restored := in_kana, is_guess=True)
-        if _LONG_HIRAGANA(restored.text) and not _KANJI_OR_KATAKANA(restored.text):
+        if not restored.text.isascii() and _LONG_HIRAGANA(restored.text) and not _KANJI_OR_KATAKANA(restored.text):
             in_hiragana[position] = restored
     if in_hiragana:
         by_sound = respeller.sound_edits([traced.text for traced in in_hiragana.values()])

@@ -5,7 +5,8 @@ One ー or one 口 is too ordinary to be a sign of disguise. It counts only wher
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -62,13 +63,17 @@ class Sightings(NamedTuple):
 
 
 class Respeller:
-    def __init__(self, strong: Sequence[str], weak: Sequence[str] = (), common: Sequence[str] = ()) -> None:
+    def __init__(
+        self, strong: Sequence[str], weak: Sequence[str] = (), common: Sequence[str] = (), known_sounds: str = ""
+    ) -> None:
         """Takes stop words that are harmful as a rule, those that need a context, and words that often go with them.
 
         The last are restored only from their sound. Of words that share a skeleton or a sound, the first is preferred.
+        `known_sounds` is what `sounds` gave for these words, or most of them, and only saves time.
         """
         plain = normalise([*strong, *weak])
         self._words, self._common_words = plain.text.split(chr(END))[:-1], common
+        self._known_sounds = known_sounds
         skeletons = to_text(_skeleton(plain.codes)[0]).split(chr(END))
         by_skeleton: dict[str, list[str]] = {}
         for word, skeleton in zip(self._words, skeletons, strict=False):
@@ -109,13 +114,24 @@ class Respeller:
                     break
         return edits
 
+    def sounds(self) -> str:
+        """Each word with kanji and then its sound, on lines of their own. MeCab takes a tenth of a second over them."""
+        return "\n".join(chain.from_iterable(self._sounds().items()))
+
+    def _sounds(self) -> dict[str, str]:
+        lines = self._known_sounds.split("\n")
+        known = dict(zip(lines[::2], lines[1::2], strict=False))
+        words = list(filter(_KANJI, [*self._words, *self._common_words]))
+        others = [word for word in words if word not in known]
+        known.update(zip(others, [sound.translate(_SAME_SOUND) for sound in sounds_of(others)], strict=True))
+        return {word: known[word] for word in words}
+
     @cached_property
     def _by_sound(self) -> tuple[Finder, list[str]]:
-        words = list(filter(_KANJI, [*self._words, *self._common_words]))
         by_sound: dict[str, str] = {}
-        for word, sound in zip(words, sounds_of(words), strict=True):
+        for word, sound in self._sounds().items():
             if len(sound) >= _LEAST_SOUNDS:
-                by_sound.setdefault(sound.translate(_SAME_SOUND), word)
+                by_sound.setdefault(sound, word)
         return Finder(by_sound), list(by_sound.values())
 
     def sound_edits(self, texts: Sequence[str]) -> list[list[Edit]]:
@@ -137,6 +153,7 @@ class Respeller:
         return edits
 
 
+@lru_cache(maxsize=4096)
 def _added_letters(written: str, listed: str) -> list[int] | None:
     """Where `written` has letters that the listed word lacks. None unless it is that word in disguise."""
     wanted = listed.translate(_FOLDED)

@@ -5,7 +5,7 @@ import shlex
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import MeCab
@@ -53,7 +53,8 @@ class Words:
 
     def grammar(self, positions: Ints) -> Ints:
         """A hash of each of these words' part of speech and inflection."""
-        return word_hashes([self.context_ids[position] for position in positions.tolist()])
+        ids = map(self.context_ids.__getitem__, positions.tolist())
+        return np.fromiter(map(_id_hash, ids), np.uint64, len(positions)).view(np.int64)
 
     def attaches_to_previous(self, position: int) -> bool:
         """Whether a word belongs to the one before it: a particle, an ending, or a title after a person's name."""
@@ -70,6 +71,11 @@ class Words:
 
 def word_hashes(words: list[str]) -> Ints:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words)).view(np.int64)
+
+
+@cache
+def _id_hash(context_id: str) -> int:
+    return xxh3_64_intdigest(context_id.encode())
 
 
 def split_words(passages: Passages, form: Form) -> Words:

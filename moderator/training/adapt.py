@@ -18,11 +18,12 @@ from moderator.classifier.decisions import GridDecision, Thresholds
 from moderator.classifier.fitted import ClueWeights, FittedScorer
 from moderator.classifier.formulas import logit, sigmoid
 from moderator.classifier.heads import Head, category_heads, joined_heads
-from moderator.classifier.model import Model, Screen
+from moderator.classifier.model import Model
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.scoring import Classifier, worst_passages
+from moderator.classifier.screen import COLUMN_OF, GRAHAM, HashedScreen
 from moderator.classifier.table import KeyTable
-from moderator.clues.reader import is_run
+from moderator.clues.reader import reader_for
 from moderator.config import DEFAULT_POLICY
 from moderator.judge import Judge
 from moderator.parallel.workers import usable_cores
@@ -31,6 +32,7 @@ from moderator.training.corpus import FOLDS, Corpus, text_hashes
 from moderator.training.correction import NO_STRATUM, Change, Correction
 from moderator.training.design import read_design
 from moderator.training.lessons import SCORE, lessons
+from moderator.training.screen import adapted_screen
 from moderator.training.svm import cautious_thresholds
 from moderator.training.trained import Trained
 from moderator.training.weights import kind_scale
@@ -54,8 +56,6 @@ _SCATTER = 0.1  # more posts lie under a threshold than over it, so scatter acts
 _MOST_DRIFT = 0.3  # log-odds. More is no drift, but the same abuse over and over, which has rightly been learnt
 _STEADY_POSTS = 30  # a drift is measured as if this many more posts had shown none
 _SAMPLE_TRUST = 0.5  # thresholds move this far towards a sample's own, which are uncertain. A guess
-_TRIGGER_LIFT = 8  # a run that is this many times commoner in newly flagged posts gets a passage past the screen
-_TRIGGER_LOG_ODDS = 100.0  # more than any passage's other runs can take away
 
 
 def adapt(
@@ -66,11 +66,12 @@ def adapt(
     progress: Callable[[str], None],
 ) -> Trained:
     """`background` is a sample of the forum's unlabelled posts. Only the overall score is cross-fitted."""
-    assert isinstance(prior.scorer, FittedScorer)
+    assert isinstance(prior.scorer, FittedScorer) and isinstance(prior.decision, GridDecision)
     # So that the order of the examples cannot change the model, not even among copies of a text.
     order = sorted(range(len(examples)), key=lambda position: repr(examples[position]))
     posts = _Posts([examples[position] for position in order], background, recipe, prior, progress)
-    overall, heads = prior.scorer.weights(), category_heads(prior)
+    overall, learnt = prior.scorer.weights(), category_heads(prior)
+    heads = dict(learnt)
     if (posts.targets["other"] > 0).any():
         heads.setdefault("other", _empty_head(recipe))
     every = {SCORE: (overall, prior.thresholds)} | {name: (own.weights, own.thresholds) for name, own in heads.items()}
@@ -97,9 +98,13 @@ def adapt(
         trained_on=np.union1d(posts.corpus.hashes[posts.labelled], prior.trained_on),
         posts=np.bincount(posts.corpus.rows[posts.labelled], minlength=len(Label)),
     )
-    if prior.screen and recipe.fit.screen:
+    if isinstance(prior.screen, HashedScreen) and recipe.fit.screen:
         progress("Fitting the screen")
-        model = replace(model, screen=posts.opened_screen(prior.screen, model))
+        changed = {COLUMN_OF[name]: (learnt.get(name), heads[name]) for name in changes}
+        before = Head(every[SCORE][0], prior.decision, prior.thresholds)
+        changed[GRAHAM] = before, Head(overall, prior.decision, model.thresholds)
+        reader = reader_for(recipe.clues, prior.lexicon)
+        model = replace(model, screen=adapted_screen(prior.screen, posts.design, posts.corpus, reader, recipe, changed))
     given = posts.corpus.given_at.argsort()[np.argsort(order)]
     return Trained(model, score[given], sigmoid(graham[given]), posts.scores.robinson[given], {})
 
@@ -247,32 +252,6 @@ class _Posts:
         review = min(own.review, float(np.quantile(score[sample & harmful], let_through)))
         start, end = logit(np.array([[old.review, old.harmful], [review, own.harmful]]).clip(1e-9, 1 - 1e-9))
         return Thresholds(*sigmoid(start + _SAMPLE_TRUST * (end - start)).tolist())
-
-    def opened_screen(self, screen: Screen, model: Model) -> Screen:
-        """The prior's screen, made to pass on to the full model what the labels have taught it to flag.
-
-        The screen sees only short runs of characters. Runs that are typical of the newly flagged posts become
-        triggers: a passage that holds one is never cleared. That costs time alone, as it is then scored in full.
-        """
-        rows = (~self._written & ~(self.labelled & self.corpus.harmless)).nonzero()[0]
-        after = Classifier(model).score([self.corpus.texts[row] for row in rows.tolist()])
-        taught = np.zeros(len(self.corpus), bool)
-        taught[rows] = (after.score >= model.thresholds.review) & (self.scores.score[rows] < model.thresholds.review)
-        for (name, own), scores in zip(model.category_thresholds.items(), after.category_scores.T, strict=True):
-            taught[rows] |= (scores >= own.review) & (self._prior_score(name)[rows] < own.review)
-        passages, others = (taught & self.labelled)[self.design.post], ~taught[self.design.post]
-        if not passages.any():
-            return screen
-        columns = is_run(self.design.keys, screen.characters).nonzero()[0]
-        runs = self._matrix[:, columns].tocsr()
-        inside, outside = runs[passages.nonzero()[0]], runs[others.nonzero()[0]].sum(0)
-        lift = inside.sum(0) / inside.shape[0] / ((outside + 1) / others.sum())
-        trigger = (inside.sum(0) > 1) & (lift >= _TRIGGER_LIFT)
-        alone = inside[(inside @ trigger.astype(np.float32) == 0).nonzero()[0]]
-        if alone.shape[0]:  # each of these gets its own rarest run
-            trigger[(alone * (1 / (outside + 1))).argmax(1)] = True
-        weights = _added(screen.scorer.weights(), self.design.keys[columns], _TRIGGER_LOG_ODDS * trigger)
-        return replace(screen, scorer=FittedScorer.of(weights))
 
 
 def _unlabelled(texts: Sequence[str], labelled: Ints) -> list[str]:

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from moderator.arrays import Flags, Floats
+from moderator.arrays import Floats
 from moderator.categories import CATEGORIES, URGENT
 from moderator.classifier.categories import length_scale
 from moderator.classifier.counts import LABEL_ROW
 from moderator.classifier.decisions import Thresholds
-from moderator.classifier.formulas import Evidence
 from moderator.classifier.heads import Head
 from moderator.classifier.recipes import Recipe
 from moderator.classifier.scoring import worst_passages
@@ -19,7 +18,7 @@ from moderator.post import Label
 from moderator.training.corpus import BORDERLINE, CLEAR, UNKNOWN, Corpus
 from moderator.training.design import Design
 from moderator.training.svm import fit_grid
-from moderator.training.weights import Targets, WeightFit
+from moderator.training.weights import FittedWeights, Targets, WeightFit
 
 LEAST_POSTS = 30  # of a category, to learn it from scratch. A guess
 _LEAST_TO_CALIBRATE_ON = 200  # representative posts of a category; with fewer, its score is calibrated on all posts
@@ -33,13 +32,13 @@ _FOR_RECALL = URGENT | {"defamation"}
 
 class FittedCategory(NamedTuple):
     head: Head
-    evidence: Evidence  # cross-fitted, by passage
+    fit: FittedWeights
 
-    def scores(self, design: Design, recipe: Recipe, cleared: Flags | None = None) -> Floats:
-        """Each post's cross-fitted score, if the screen clears those passages."""
-        graham = self.evidence.graham if cleared is None else np.where(cleared, -np.inf, self.evidence.graham)
-        deciding, worst = worst_passages(graham, design.post, recipe.categories.length_allowance)
-        return self.head.decision.score(worst, self.evidence.robinson[deciding])
+    def scores(self, design: Design, recipe: Recipe) -> Floats:
+        """Each post's cross-fitted score."""
+        evidence = self.fit.evidence
+        deciding, worst = worst_passages(evidence.graham, design.post, recipe.categories.length_allowance)
+        return self.head.decision.score(worst, evidence.robinson[deciding])
 
 
 def fit_categories(
@@ -72,9 +71,9 @@ def _fit_category(name: str, corpus: Corpus, design: Design, recipe: Recipe) -> 
 
     scale = length_scale(design.lengths, recipe)
     targets = Targets(design.post, _TARGETS[grades] * known, weights * known, corpus.folds, offsets, scale)
-    fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own))
-    clue_weights, evidence = fit.run()
+    fit = WeightFit(design.relabelled(labels, corpus.folds), corpus, targets, replace(recipe, fit=own)).run()
+    evidence = fit.evidence
 
     deciding, graham = worst_passages(evidence.graham, design.post, settings.length_allowance)
     decision = fit_grid(graham[judged], evidence.robinson[deciding][judged], clear[judged], recipe.svm)
-    return FittedCategory(Head(clue_weights, decision, Thresholds(review, max(review, settings.harmful))), evidence)
+    return FittedCategory(Head(fit.weights, decision, Thresholds(review, max(review, settings.harmful))), fit)

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from moderator.arrays import Flags, Int32s, Ints, sorted_pairs
+from moderator.arrays import Flags, Float32s, Int32s, Ints, sorted_pairs
 from moderator.classifier.counts import LABEL_ROW, Counts, Holdings, count_holdings, sum_counts
+from moderator.classifier.fitted import ClueWeights
 from moderator.classifier.table import KeyTable
 from moderator.clues.hit_clues import HIT, LOW_BITS
 from moderator.clues.lexicon import Lexicon
@@ -27,17 +28,21 @@ class Design:
     keys: Ints  # (n_columns,), sorted
     matrix: Matrix
     post: Ints  # (n_passages,): each one's position in the corpus
-    has_stop_word: Flags  # (n_passages,)
     lengths: Ints  # (n_passages,), in characters
     labels: Ints  # (n_posts,): the row of `holding` in which each post is counted
     holding: Int32s  # (3, n_columns), as in Counts
     holding_by_fold: Int32s  # (FOLDS, 3, n_columns)
 
-    def columns(self, kept: Flags) -> "Design":
-        holding, by_fold = self.holding[:, kept], self.holding_by_fold[:, :, kept]
-        return replace(
-            self, keys=self.keys[kept], matrix=self.matrix.columns(kept), holding=holding, holding_by_fold=by_fold
-        )
+    def sums(self, weights: ClueWeights) -> Float32s:
+        """Shape (n_passages,): the sum of the fitted log-odds of each one's clues."""
+        by_column = np.zeros(len(self.keys), np.float32)
+        found, columns = self._table.find(weights.keys)
+        by_column[columns] = weights.fitted[found]
+        return self.matrix.passage_sums(by_column)
+
+    @cached_property
+    def _table(self) -> KeyTable:
+        return KeyTable.of(self.keys)
 
     def relabelled(self, labels: Ints, folds: Ints) -> "Design":
         """The same posts, counted under other labels, such as one category's. Most must be harmless."""
@@ -58,7 +63,6 @@ class _Batch(NamedTuple):
     clue: Int32s  # positions in `keys`, passage after passage
     sizes: Ints  # clues in each passage
     post: Ints
-    has_stop_word: Flags
     lengths: Ints
 
     def by_post(self) -> Holdings:
@@ -85,7 +89,7 @@ def read_design(
 
     table = KeyTable.of(keys)
     by_fold = np.zeros((FOLDS, 3, len(keys)), np.int32)
-    post, has_stop_word = np.concatenate([b.post for b in read]), np.concatenate([b.has_stop_word for b in read])
+    post = np.concatenate([batch.post for batch in read])
     lengths = np.concatenate([batch.lengths for batch in read])
     cells = (corpus.folds * 3 + corpus.rows) * len(keys)
 
@@ -106,7 +110,7 @@ def read_design(
     matrix = Matrix.of(pieces(), holding.sum(0))
     # Stop-word hits are not in the dictionary.
     holding[:, keys & 3 == Kind.STOP_WORD] = by_fold[:, :, keys & 3 == Kind.STOP_WORD].sum(0)
-    return Design(keys, matrix, post, has_stop_word, lengths, corpus.rows, holding, by_fold)
+    return Design(keys, matrix, post, lengths, corpus.rows, holding, by_fold)
 
 
 def worth_a_weight(keys: Ints, posts: Ints | Int32s) -> Flags:
@@ -139,9 +143,7 @@ def _read_batch(
 ) -> tuple[_Batch, Counts | None]:
     (start, texts, rows), reader = block, reader_for(settings, lexicon)
     passages = reader.labelled_passages(texts)
-    matches = reader.matches(passages)
-    held = Holdings.of(reader.clues(passages, matches=matches)[0])
-    has_stop_word = reader.unscreenable(passages, matches)
+    held = Holdings.of(reader.clues(passages)[0])
     sizes = np.bincount(held.owner, minlength=len(passages))
-    batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, has_stop_word, passages.lengths)
+    batch = _Batch(held.keys, held.clue.astype(np.int32), sizes, passages.post + start, passages.lengths)
     return batch, count_holdings(batch.by_post(), rows) if count else None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from moderator.arrays import Flags, Float32s, Int32s, Ints
+from moderator.arrays import Float32s, Int32s, Ints
 
 _COMMON_CLUES = 2**17  # a value for each fits the second-level cache
 _PASSAGES_AT_ONCE = 20_000  # bounds the memory that listing their clues takes
@@ -63,11 +63,6 @@ class Matrix:
         sums: Float32s = self.by_clue.T @ by_passage
         sums[self.common] = self.by_passage.T @ by_passage
         return sums
-
-    def columns(self, kept: Flags) -> "Matrix":
-        still_common = kept[self.common].nonzero()[0]
-        common = kept.cumsum()[self.common[still_common]] - 1
-        return Matrix(common, self.by_passage[:, still_common], self.by_clue[:, kept.nonzero()[0]])
 
     def entries(self, passages: Ints) -> Iterator[tuple[Ints, Entries]]:
         """These passages some at a time, with their clues in no order."""

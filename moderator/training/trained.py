@@ -7,7 +7,7 @@ from moderator.classifier.model import Model
 
 
 class Trained(NamedTuple):
-    """A model, and what each example scores when it takes no part in the training.
+    """A model, and what each example scores when it takes no part in the training, with no screen.
 
     The arrays have shape (n_examples,). Unless the recipe is fitted, examples outside the SVM's sample score NaN.
     """
@@ -16,4 +16,4 @@ class Trained(NamedTuple):
     score: Floats
     graham: Floats
     robinson: Floats
-    category_scores: dict[str, Floats]  # before the screen
+    category_scores: dict[str, Floats]

@@ -30,11 +30,10 @@ class Targets(NamedTuple):
     passage_scale: Floats | float = 1.0
 
 
-class _Weights(NamedTuple):
-    used: Flags  # by column
-    fitted: Floats
-    counted: Floats
-    intercept: float
+class FittedWeights(NamedTuple):
+    weights: ClueWeights
+    by_fold: list[ClueWeights]  # each fitted without that fold
+    evidence: Evidence  # each passage's scores under the weights that were fitted without its fold
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,13 @@ class WeightFit:
     targets: Targets
     recipe: Recipe
 
-    def run(self) -> tuple[ClueWeights, Evidence]:
-        """The weights, and each passage's scores under the weights that were fitted without its fold."""
+    def run(self) -> FittedWeights:
         evidence = Evidence(*np.empty((2, len(self.design.post))))
         with ThreadPoolExecutor(usable_cores()) as threads:  # SciPy releases the GIL
-            *_, whole = threads.map(lambda fold: self._fit(fold, evidence), [*range(FOLDS), None])
-        used = whole.used
-        return ClueWeights(self.design.keys[used], whole.fitted[used], whole.counted[used], whole.intercept), evidence
+            *by_fold, whole = threads.map(lambda fold: self._fit(fold, evidence), [*range(FOLDS), None])
+        return FittedWeights(whole, by_fold, evidence)
 
-    def _fit(self, fold: int | None, evidence: Evidence) -> _Weights:
+    def _fit(self, fold: int | None, evidence: Evidence) -> ClueWeights:
         design, targets, settings = self.design, self.targets, self.recipe.fit
         holding = design.holding if fold is None else design.holding - design.holding_by_fold[fold]
         rows = design.labels if fold is None else design.labels[self.corpus.folds != fold]
@@ -66,14 +63,15 @@ class WeightFit:
         offsets = targets.logit_offsets[targets.unit]
         problem = LogisticProblem(design.matrix, targets.unit, targets.values, weights, offsets, targets.passage_scale)
         fitted, intercept = fit_logistic(problem, scale, settings.c)
-        result = _Weights(used & (np.abs(fitted) >= settings.least_weight), fitted, counted, intercept)
+        used &= np.abs(fitted) >= settings.least_weight
+        result = ClueWeights(design.keys[used], fitted[used], counted[used], intercept)
         if fold is not None:
-            self._score_held_out(result, (targets.folds[targets.unit] == fold).nonzero()[0], evidence)
+            self._score_held_out(result, used, (targets.folds[targets.unit] == fold).nonzero()[0], evidence)
         return result
 
-    def _score_held_out(self, weights: _Weights, passages: Ints, evidence: Evidence) -> None:
-        used = weights.used
-        scorer = FittedScorer.of(ClueWeights(self.design.keys[used], weights.fitted[used], weights.counted[used], 0.0))
+    def _score_held_out(self, weights: ClueWeights, used: Flags, passages: Ints, evidence: Evidence) -> None:
+        """`used` are the columns that have weights."""
+        scorer = FittedScorer.of(weights._replace(intercept=0.0))
         rank_of_column = np.full(len(used), -1, np.int32)
         rank_of_column[used] = scorer.rank
         scale = np.broadcast_to(self.targets.passage_scale, len(self.design.post))

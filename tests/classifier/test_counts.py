@@ -46,7 +46,7 @@ def test_counting_in_pieces_through_the_disk_changes_nothing(monkeypatch):
     monkeypatch.setattr(counting, "_on_disk", lambda counts: spills.append(1) or on_disk(counts))
     monkeypatch.setattr(counting, "_ROWS_IN_MEMORY", 3000)
     monkeypatch.setattr(counting, "_ROWS_PER_RANGE", 500)
-    monkeypatch.setattr(clues, "_BATCH_CHARACTERS", 200)
+    monkeypatch.setattr(clues, "BATCH_CHARACTERS", 200)
     assert as_dictionary(count_posts(texts, labels, SETTINGS)) == as_dictionary(whole)
     assert len(spills) > 2
 

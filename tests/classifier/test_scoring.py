@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -94,16 +93,6 @@ def test_stronger_evidence_never_lowers_the_score():
     scores = classifier("bundled").model.decision.score(graham.ravel(), robinson.ravel()).reshape(graham.shape)
     assert min(np.diff(scores, axis=0).min(), np.diff(scores, axis=1).min()) > -1e-12
     assert scores.min() < 0.001 < 0.999 < scores.max()
-
-
-def test_the_screen_clears_plain_posts_but_never_one_with_a_stop_word():
-    model = classifier("bundled").model
-    clearing_all = Judge(replace(model, screen=replace(model.screen, cutoff=np.inf)))
-    unscreened = Judge(replace(model, screen=None))
-    texts = ["この機械はゴミです", "今日は晴れです"]
-    with_screen, without = clearing_all.decide(texts).results(), unscreened.decide(texts).results()
-    assert with_screen[0] == without[0]
-    assert with_screen[1] != without[1]
 
 
 def test_added_and_exempt_terms_take_effect_with_no_restart(home):

@@ -19,15 +19,15 @@ def test_the_matrix_behaves_as_a_plain_table_however_it_is_split(monkeypatch, se
     monkeypatch.setattr(layout, "_COMMON_CLUES", common)
     monkeypatch.setattr(layout, "_PASSAGES_AT_ONCE", 4)
     draw = np.random.default_rng(seed)
-    table, kept = draw.random((30, 20)) < draw.random(20) ** 3, draw.random(20) < 0.6
-    for matrix, plain in (matrix_of(table), table), (matrix_of(table).columns(kept), table[:, kept]):
-        by_passage, by_column = (draw.integers(-9, 9, size).astype(np.float32) for size in plain.shape)
-        assert matrix.passage_sums(by_column).tolist() == (plain @ by_column).tolist()
-        assert matrix.column_sums(by_passage).tolist() == (by_passage @ plain).tolist()
-        wanted, found = draw.random(30) < 0.5, np.zeros_like(plain)
-        for passages, entries in matrix.entries(wanted.nonzero()[0]):
-            found[passages[entries.passage], entries.column] = True
-        assert found.tolist() == (plain & wanted[:, None]).tolist()
+    plain = draw.random((30, 20)) < draw.random(20) ** 3
+    matrix = matrix_of(plain)
+    by_passage, by_column = (draw.integers(-9, 9, size).astype(np.float32) for size in plain.shape)
+    assert matrix.passage_sums(by_column).tolist() == (plain @ by_column).tolist()
+    assert matrix.column_sums(by_passage).tolist() == (by_passage @ plain).tolist()
+    wanted, found = draw.random(30) < 0.5, np.zeros_like(plain)
+    for passages, entries in matrix.entries(wanted.nonzero()[0]):
+        found[passages[entries.passage], entries.column] = True
+    assert found.tolist() == (plain & wanted[:, None]).tolist()
 
 
 @pytest.mark.parametrize("seed", range(3))

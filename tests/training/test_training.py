@@ -57,7 +57,7 @@ def test_training_from_a_dictionary_gives_the_same_model_and_uses_it(tmp_path, r
 
 def test_reading_posts_on_workers_gives_the_same_model(tmp_path, monkeypatch):
     expected = save_model(train(corpus(), DEFAULT).model, tmp_path / "model")
-    monkeypatch.setattr(clue_reading, "_BATCH_CHARACTERS", 500)
+    monkeypatch.setattr(clue_reading, "BATCH_CHARACTERS", 500)
     monkeypatch.setattr(workers, "_CHARACTERS_WORTH_SPAWNING", 0)
     monkeypatch.setattr(workers, "_SECONDS_WORTH_A_POOL", 0)
     monkeypatch.setattr(workers, "usable_cores", lambda: 2)
