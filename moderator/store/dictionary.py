@@ -102,7 +102,6 @@ class CategoryCounts(NamedTuple):
 
     keys: Ints  # (n_clues,), sorted
     holding: Int32s  # (n_clues,), the number of those posts that hold each clue
-    posts: int
 
 
 class Check(NamedTuple):
@@ -266,7 +265,7 @@ class Dictionary:
                 by_category = _count_each(self._named(tables, f"step = {step}", some), state.settings)
                 with db.transaction():
                     db.among(f"{statement} WHERE step = {step} AND post IN (...)", some)
-                    for name, (keys, holding, _) in by_category.items():
+                    for name, (keys, holding) in by_category.items():
                         clue_table.add_category(db, tables.categories, CATEGORY_CODES.index(name), keys, step * holding)
         with db.transaction():
             db.query(f"UPDATE {tables.state} SET reached = NULL")
@@ -313,14 +312,9 @@ class Dictionary:
                 totals[name] += posts
         return {name: posts for name, posts in totals.items() if posts}
 
-    def category_counts(self) -> dict[str, CategoryCounts]:
-        """For the same posts as `read` gives, inside one snapshot or under the run lock."""
-        with self._db.snapshot():
-            return {name: self._read_category(name, posts) for name, posts in self.posts_by_category().items()}
-
-    def _read_category(self, name: str, posts: int) -> CategoryCounts:
+    def _read_category(self, name: str) -> CategoryCounts:
         keys, holding = clue_table.read(self._db, _LIVE.categories, CATEGORY_CODES.index(name))
-        return CategoryCounts(keys, holding[0], posts)
+        return CategoryCounts(keys, holding[0])
 
     def posts_by_label(self) -> dict[Label, int]:
         sql = f"SELECT label, COUNT(*) FROM {_LIVE.counted} WHERE step <= {_COUNTED} GROUP BY label"
@@ -351,7 +345,7 @@ class Dictionary:
             )
             table = Counts(*clue_table.read(self._db, _LIVE.clues), counted.posts)
             recounted = _count_each(self._named(_LIVE, f"step <= {_COUNTED}"), state.settings)
-            wrong = sum(_differing(self._read_category(name, 0), recounted.get(name)) for name in CATEGORY_CODES)
+            wrong = sum(_differing(self._read_category(name), recounted.get(name)) for name in CATEGORY_CODES)
         added = _part(added, slice(_applied(added, state)))
         subtracted = _part(subtracted, slice(_applied(subtracted, state), None))
         difference = add_counts([counted, added, subtracted, -table])
@@ -360,7 +354,7 @@ class Dictionary:
 
 def _count_each(texts: dict[str, list[str]], settings: ClueSettings) -> dict[str, CategoryCounts]:
     counted = {name: count_posts(some, [Label.HARMFUL] * len(some), settings) for name, some in texts.items()}
-    return {name: CategoryCounts(counts.keys, counts.holding[0], len(texts[name])) for name, counts in counted.items()}
+    return {name: CategoryCounts(counts.keys, counts.holding[0]) for name, counts in counted.items()}
 
 
 def _differing(stored: CategoryCounts, recounted: CategoryCounts | None) -> int:

@@ -40,12 +40,15 @@ def assert_equals_recount(store, clues):
     assert counts.posts.tolist() == expected.posts.tolist()
     assert [post[:6] for post in counted] == [(p.site, p.id, p.text, p.label, p.source, p.labeller) for p in posts]
     assert store.dictionary.backlog().size == 0
-    by_category = store.dictionary.category_counts()
+    by_category = store.dictionary.posts_by_category()
     assert by_category.keys() == {name for post in posts for name in post.label_categories}
-    for name, (keys, holding, total) in by_category.items():
+    looked_up = [store.dictionary.lookup_categories(key) for key in expected.keys.tolist()]
+    for name, total in by_category.items():
         texts = [post.text for post in posts if name in post.label_categories]
         own = count_posts(texts, [Label.HARMFUL] * len(texts), clues)
-        assert (keys.tolist(), holding.tolist(), total) == (own.keys.tolist(), own.holding[0].tolist(), len(texts))
+        stored = {key: row[name] for key, row in zip(expected.keys.tolist(), looked_up, strict=True) if row.get(name)}
+        assert (stored, total) == (dict(zip(own.keys.tolist(), own.holding[0].tolist(), strict=True)), len(texts))
+    assert store.dictionary.check().wrong == 0
 
 
 steps = st.tuples(
