@@ -9,7 +9,7 @@ import numpy as np
 
 from moderator.arrays import Codes
 from moderator.text.characters import CharacterTable
-from moderator.text.links import LINK_PATTERNS, has_link_sign
+from moderator.text.links import LINK_PATTERNS, LINK_START, has_link_sign
 from moderator.text.passages import Passages
 from moderator.text.words import Words
 
@@ -38,10 +38,11 @@ _LINKS, _NUMBERS = (
     "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
     for patterns in (LINK_PATTERNS, _NUMBER_PATTERNS)
 )
-_ENTITY = re.compile(f"{_LINKS}|{_NUMBERS}", re.ASCII)
+_NUMBER_START = "[0-9〇零ぜゼ+〒]"
+_ENTITY = re.compile(f"{LINK_START}(?:{_LINKS})|(?={_NUMBER_START})(?:{_NUMBERS})", re.ASCII)
 # For text with no link. A pattern that starts with a set of characters is sought many times faster, so this one takes
 # a number's first character, and looks for the whole from there.
-_NUMBER = re.compile(f"[0-9〇零ぜゼ+〒](?<=(?={_NUMBERS}).)", re.ASCII)
+_NUMBER = re.compile(f"{_NUMBER_START}(?<=(?={_NUMBERS}).)", re.ASCII)
 
 # The patterns are slow, so they are tried only on passages whose characters' weights add up to this.
 _LEAST_WEIGHT = 3

@@ -177,11 +177,12 @@ def _undouble(text: str) -> Iterator[Edit]:
 
 # A kana's own vowel twice or more, doubled length marks, a lone w inside Japanese, or any letter three times.
 _STRETCH = re.compile(
-    "|".join(
+    rf"(?=[{both_scripts('あぁいぃうぅえぇおぉっ')}ー~w]|(.)\1)(?:"  # saves trying every alternative at every character
+    + "|".join(
         f"(?<=[{KANA_BY_VOWEL[vowel]}])[{both_scripts(kana)}ー~]{{2,}}+"
         for vowel, kana in zip("aiueo", ("あぁ", "いぃ", "うぅ", "えぇ", "おぉ"), strict=True)
     )
-    + r"|(?<=[ぁ-鿿])(?:[ー~]{2,}+|w(?=[ぁ-鿿]))|(?<=[っッ])[っッ]++|(?<=([^\W\dw]))\1{2,}+"
+    + r"|(?<=[ぁ-鿿])(?:[ー~]{2,}+|w(?=[ぁ-鿿]))|(?<=[っッ])[っッ]++|(?<=([^\W\dw]))\2{2,}+)"
 )
 _DOES_NOT = re.compile("(?:気[がもは]?|[やゃ])しね$").search  # 気がしねええ is しない drawn out, not 死ね
 

@@ -15,7 +15,10 @@ LINK_PATTERNS = {
     rf"|(?<=\]\()/{_PATH}",  # a Markdown link within the forum
     "handle": r"(?<![a-z0-9])@[a-z0-9_]{2,}+(?:[.-][a-z0-9_]++)*+(?:@[a-z0-9.-]++)?",
 }
-_ANY = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in LINK_PATTERNS.items()), re.ASCII | re.I)
+# Looking for this first saves trying every pattern at every character.
+LINK_START = "(?=[a-z0-9._+@/-])"
+_KINDS = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in LINK_PATTERNS.items())
+_ANY = re.compile(f"{LINK_START}(?:{_KINDS})", re.ASCII | re.I)
 # Each of them has one of these, which are many times quicker to seek.
 has_link_sign = re.compile(r"[@/.](?:(?<=@)|(?<=[:(]/)|(?<=\.)[A-Za-z]{2})").search
 # Each still matches its pattern, so a model that counts links as clues still finds one.
