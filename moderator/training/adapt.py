@@ -14,6 +14,7 @@ import numpy as np
 from moderator.arrays import Flags, Floats, Ints, run_starts, sorted_distinct
 from moderator.categories import OVERALL
 from moderator.classifier.categories import length_scale
+from moderator.classifier.counts import LABEL_ROW, label_rows
 from moderator.classifier.decisions import GridDecision, Thresholds
 from moderator.classifier.fitted import ClueWeights, FittedScorer
 from moderator.classifier.formulas import logit, sigmoid
@@ -41,6 +42,8 @@ from moderator.verdicts import OK
 
 SAMPLED_TO_RECALIBRATE = 50  # harmful posts in a random sample, and harmless ones; fewer give thresholds by luck
 
+_MOST_AGREED = 100_000  # harmless posts that the prior passes; each takes about 15 KB to learn from
+
 # These were chosen on the lopsided sets of benchmarks/adapting.py, on forum_train.
 _WRITTEN_ANCHORS = 3000  # some 200 of each category; more would take longer than the forum's own posts do
 _FORUM_ANCHORS = 10_000
@@ -65,7 +68,33 @@ def adapt(
     background: Sequence[str],
     progress: Callable[[str], None],
 ) -> Trained:
-    """`background` is a sample of the forum's unlabelled posts. Only the overall score is cross-fitted."""
+    """`background` is a sample of the forum's unlabelled posts. Only the overall score is cross-fitted.
+
+    Harmless posts that the prior passes only hold it in place, so of very many, a sample is enough.
+    """
+    if len(examples) <= _MOST_AGREED:
+        return _adapt(examples, recipe, prior, background, progress)
+    progress("Scoring the posts with the bundled model")
+    texts, rows = [example.text for example in examples], label_rows([example.label for example in examples])
+    judge, hashes = Judge(prior), text_hashes(texts)
+    verdicts = (judge.decide(texts[start : start + _MOST_AGREED]) for start in range(0, len(texts), _MOST_AGREED))
+    verdict, *scores = np.hstack([[own.verdict, own.score, own.graham, own.robinson] for own in verdicts])
+    agreed = ((verdict == OK) & (rows == LABEL_ROW[Label.HARMLESS])).nonzero()[0]
+    kept = np.setdiff1d(np.arange(len(texts)), agreed[hashes[agreed].argsort(kind="stable")[_MOST_AGREED:]])
+    trained = _adapt([examples[position] for position in kept.tolist()], recipe, prior, background, progress)
+    for whole, own in zip(scores, (trained.score, trained.graham, trained.robinson), strict=True):
+        whole[kept] = own  # the others keep the prior's
+    trained_on, posts = np.union1d(hashes, prior.trained_on), np.bincount(rows, minlength=len(Label))
+    return Trained(replace(trained.model, trained_on=trained_on, posts=posts), scores[0], scores[1], scores[2], {})
+
+
+def _adapt(
+    examples: Sequence[Example],
+    recipe: Recipe,
+    prior: Model,
+    background: Sequence[str],
+    progress: Callable[[str], None],
+) -> Trained:
     assert isinstance(prior.scorer, FittedScorer) and isinstance(prior.decision, GridDecision)
     # So that the order of the examples cannot change the model, not even among copies of a text.
     order = sorted(range(len(examples)), key=lambda position: repr(examples[position]))

@@ -143,12 +143,12 @@ class Correction:
         if not len(columns):
             return change
 
-        def log_odds_by_clue(harm: Floats) -> Floats:
+        def log_odds_by_clue(matrix: Any, harm: Floats) -> Floats:
             harmful, harmless = (matrix.T @ (self.weights * p)[self.post].astype(np.float32) for p in (harm, 1 - harm))
             log_odds: Floats = np.log((harmful + 1) / (harmless + 1))
             return log_odds
 
-        surprise = np.abs(log_odds_by_clue(targets) - log_odds_by_clue(expected))
+        surprise = np.abs(log_odds_by_clue(matrix, targets) - log_odds_by_clue(matrix, expected))
         scale = _BASE_SCALE + _SURPRISE_SCALE * surprise + _COUNTED_SCALE * np.abs(self.counted[columns])
         passages = ((self.stratum != NO_STRATUM) & (self.weights > 0))[self.post].nonzero()[0]
         cells, strata = (passages, self.stratum[self.post[passages]]), int(self.stratum.max()) + 1
@@ -158,7 +158,10 @@ class Correction:
         sizes, average = members.sum(0), (members.T @ matrix).tocsr()
         average.data = (average.data - 1) / sizes.repeat(np.diff(average.indptr))
         scale = np.append(scale * self.kind_scale[columns], np.full(strata, _OFFSET_SCALE))
-        whole = block_array([[matrix, members], [average, None]], format="csc", dtype=np.float32)
+        # With every block in columns and of one index type, SciPy joins them without listing each entry's place.
+        blocks = [[matrix, members], [average, csc_array((strata, strata))]]
+        whole = block_array([[_compact(block) for block in row] for row in blocks], format="csc")
+        del matrix, blocks
         change[columns] = self._solve(whole, scale, _AVERAGE_WEIGHT * sizes)[: len(columns)]
         return change
 
@@ -187,3 +190,12 @@ class Correction:
         """From passages × clues to clues × posts, of ones."""
         posts = csr_array((np.ones(len(self.post), np.float32), self.post, np.arange(len(self.post) + 1)))
         return (matrix.T @ posts).sign()
+
+
+def _compact(matrix: Any) -> Any:
+    """As a csc_array of 32-bit numbers and indices."""
+    own = csc_array(matrix, dtype=np.float32)
+    indices, starts = (
+        np.asarray(part, np.int32 if own.nnz < 2**31 else np.int64) for part in (own.indices, own.indptr)
+    )
+    return csc_array((own.data, indices, starts), own.shape)

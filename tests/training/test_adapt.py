@@ -11,6 +11,7 @@ from moderator.classifier.model_file import save_model
 from moderator.classifier.recipes import load_recipe
 from moderator.judge import Judge
 from moderator.post import Example, Label
+from moderator.training import adapt as adapting
 from moderator.training.corpus import text_hashes
 from moderator.training.train import bundled_prior, train
 from moderator.training.written import reference_posts
@@ -48,6 +49,19 @@ def test_slang_teaches_the_category_that_its_labels_name_and_no_other(named, cha
     assert (verdicts.verdict != OK).all()  # so the screen hides none
     assert np.mean(verdicts.verdict == verdict) >= 0.75
     assert Judge(model).decide(["死ね", "ありがとう"]).verdict.tolist() == [HARMFUL, OK]
+
+
+def test_of_very_many_agreed_posts_a_sample_is_used_and_every_other_label_still_teaches(monkeypatch):
+    slang = [Example(f"{text}ぬぽぽ", Label.HARMFUL, categories=("harassment",)) for text in PLAIN[:20]]
+    examples = [*slang, *(Example(text, Label.HARMLESS) for text in PLAIN[20:])]
+    monkeypatch.setattr(adapting, "_MOST_AGREED", 30)
+    trained, backwards = (adapting.adapt(given, PRIOR.recipe, PRIOR, [], print) for given in (examples, examples[::-1]))
+    assert trained.score.tolist() == backwards.score[::-1].tolist()
+    unused = np.count_nonzero(trained.score == Judge(PRIOR).decide([example.text for example in examples]).score)
+    assert len(examples) - 30 - 2 * len(slang) < unused <= len(examples) - 30 - len(slang)
+    assert trained.model.posts.sum() == len(examples)
+    assert np.isin(text_hashes([example.text for example in examples]), trained.model.trained_on).all()
+    assert Judge(trained.model).decide(["あのぬぽぽ"]).verdict[0] != OK
 
 
 def test_a_harmful_label_with_no_category_goes_to_the_likeliest():
