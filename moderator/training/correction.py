@@ -195,7 +195,5 @@ class Correction:
 def _compact(matrix: Any) -> Any:
     """As a csc_array of 32-bit numbers and indices."""
     own = csc_array(matrix, dtype=np.float32)
-    indices, starts = (
-        np.asarray(part, np.int32 if own.nnz < 2**31 else np.int64) for part in (own.indices, own.indptr)
-    )
-    return csc_array((own.data, indices, starts), own.shape)
+    index = np.int32 if own.nnz < 2**31 else np.int64
+    return csc_array((own.data, np.asarray(own.indices, index), np.asarray(own.indptr, index)), own.shape)
