@@ -9,6 +9,7 @@ import numpy as np
 
 from moderator.arrays import Ints
 from moderator.classifier.decisions import Thresholds
+from moderator.classifier.results import Scores
 from moderator.config import ThresholdSettings
 from moderator.judge import Judge
 from moderator.verdicts import HARMFUL, OK, REVIEW
@@ -44,10 +45,14 @@ def threshold_rows(judge: Judge, policy: str, texts: Sequence[str], labels: Ints
         *(("Moving the threshold for removal", Thresholds(min(review, value), value)) for value in _REMOVE_AT),
         *(("Moving the threshold for review", Thresholds(value, max(value, harmful))) for value in _REVIEW_AT),
     ]
-    scores, rows = judge.classifier.score(texts), []
+    # Scores differ only under a `review` threshold that is below the model's own, as the screen follows it down.
+    by_screen, rows = dict[float, Scores](), []
     for section, pair in tried:
         settings = msgspec.structs.replace(judge.settings, thresholds=ThresholdSettings(pair.harmful, pair.review))
-        own = replace(scores, score=scores.score.copy())  # an added term raises a score in place
-        verdict = Judge(judge.model, settings).apply_policies(own, [policy] * len(texts)).verdict
+        other, lowest = Judge(judge.model, settings), min(pair.review, judge.model.thresholds.review)
+        if lowest not in by_screen:
+            by_screen[lowest] = other.classifier.score(texts)
+        own = replace(by_screen[lowest], score=by_screen[lowest].score.copy())  # an added term raises a score in place
+        verdict = other.apply_policies(own, [policy] * len(texts)).verdict
         rows.append(ThresholdRow(section, pair, np.bincount(3 * labels + verdict, minlength=9).reshape(3, 3)))
     return rows
